@@ -1,0 +1,1 @@
+"""Text generation with a guider network. The Python interface is `guider.api`."""

@@ -1,0 +1,97 @@
+"""What the commands share: flags made from settings, help, printing, and one-line errors."""
+
+import dataclasses
+import json
+import logging
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from absl import flags
+
+from guider.errors import UserError
+from guider.runs.options import Options, option, value_type
+
+Values = dict[str, Any]
+
+_DEFINERS: dict[type, Callable[..., Any]] = {
+    bool: flags.DEFINE_bool,
+    float: flags.DEFINE_float,
+    int: flags.DEFINE_integer,
+    str: flags.DEFINE_string,
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Output(Options):
+    json: bool = option(False, "Print one JSON object.")
+
+
+def take(values: Values, group: type[Options]) -> Values:
+    """Removes the flags of `group` from `values`, and returns them once they have been checked."""
+    names = [field.name for field in dataclasses.fields(group)]
+    taken = {name: values.pop(name) for name in names if name in values}
+    group.create(taken)
+    return taken
+
+
+def print_scores(scores: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(scores))
+        return
+    for key, value in scores.items():
+        print(key, f"{value:.4f}" if isinstance(value, float) else value)
+
+
+def _define(groups: Sequence[type[Options]]) -> flags.FlagValues:
+    # Each command has flags of its own: absl's global ones would clash between commands.
+    defined = flags.FlagValues()
+    for field in {f.name: f for group in groups for f in dataclasses.fields(group)}.values():
+        choices = field.metadata["choices"]
+        text = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices else "")
+        _DEFINERS[value_type(field)](field.name, field.default, text, flag_values=defined)
+    return defined
+
+
+def _help(usage: str, defined: flags.FlagValues) -> str:
+    lines = [usage.strip(), "", "Flags (--flagfile=FILE reads them from a file, one a line):"]
+    for name in defined:
+        flag = defined[name]
+        shown = "" if flag.default in (None, "") else f"={flag.default}"
+        lines += [f"  --{name}{shown}", flags.text_wrap(flag.help, 96, indent="      ")]
+    return "\n".join(lines)
+
+
+def run(
+    main: Callable[..., None],
+    usage: str | None,
+    groups: Sequence[type[Options]],
+    arguments: Sequence[str] | None = None,
+    positional: bool = False,
+) -> None:
+    """Calls `main` with the flags that were given, and, if `positional`, the other arguments."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    defined = _define(groups)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    for package in ("guider", "maskgan"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.setLevel(logging.INFO)
+    try:
+        if {"--help", "-h"} & set(arguments):
+            print(_help(usage or "", defined))
+        else:
+            rest = defined(["", *arguments])[1:]
+            if rest and not positional:
+                raise UserError(f"Unexpected argument {rest[0]!r}. Flags are written --name=value.")
+            values = {name: defined[name].value for name in defined if defined[name].present}
+            main(values, *rest)
+        sys.stdout.flush()
+    except (UserError, flags.Error) as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would flush once more on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,1 @@
+"""Reading, tokenising and splitting text. Nothing here imports TensorFlow."""

@@ -1,0 +1,71 @@
+"""Many sentences of word ids in two flat arrays."""
+
+import array
+import collections
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from guider.data.vocabulary import END, PAD
+
+Words = Sequence[str]
+
+
+def open_index() -> collections.defaultdict[str, int]:
+    """Gives each new word the next id."""
+    return collections.defaultdict(itertools.count().__next__)
+
+
+def fingerprint(words: Words) -> int:
+    """A 64-bit hash of a sentence, the same on every machine."""
+    return int.from_bytes(hashlib.blake2b(" ".join(words).encode(), digest_size=8).digest())
+
+
+@dataclasses.dataclass(frozen=True)
+class Sentences:
+    ids: np.ndarray  # int32, every sentence end to end
+    offsets: np.ndarray  # int64, one more than there are sentences
+
+    @classmethod
+    def from_ids(cls, sentences: Iterable[Iterable[int]]) -> "Sentences":
+        ids, offsets = array.array("i"), array.array("q", [0])
+        for sentence in sentences:
+            ids.fromlist(list(sentence))
+            offsets.append(len(ids))
+        return cls(np.frombuffer(ids, np.int32), np.frombuffer(offsets, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.ids[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def where(self, keep: np.ndarray) -> "Sentences":
+        lengths = self.lengths
+        return Sentences(self.ids[np.repeat(keep, lengths)], np.append(0, lengths[keep].cumsum()))
+
+    def renumbered(self, new_ids: np.ndarray) -> "Sentences":
+        return Sentences(new_ids[self.ids], self.offsets)
+
+    def counts(self, size: int) -> np.ndarray:
+        """How often each id below `size` occurs."""
+        counts = np.zeros(size, np.int64)
+        np.add.at(counts, self.ids, 1)  # bincount would copy the ids to 64 bits
+        return counts
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        """[rows, longest + 1]: each sentence, its end token, then padding."""
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        times = np.arange(lengths.max() + 1)
+        batch = np.where(times == lengths[:, None], END, PAD).astype(np.int32)
+        inside = times < lengths[:, None]
+        batch[inside] = self.ids[(starts[:, None] + times)[inside]]
+        return batch

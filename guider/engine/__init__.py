@@ -1,0 +1,1 @@
+"""The TensorFlow machinery that every job shares."""

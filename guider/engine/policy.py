@@ -1,0 +1,43 @@
+"""The policy gradient, its baseline, and the schedule that mixes it with likelihood."""
+
+import tensorflow as tf
+
+from guider.engine.cluster import over_replicas
+
+
+def discounted_returns(rewards: tf.Tensor, discount: float) -> tf.Tensor:
+    """Σ_{i ≥ t} γ^(i - t) r_i, for rewards [B, T]."""
+    times = tf.range(tf.shape(rewards)[1], dtype=tf.float32)
+    ahead = times[:, None] - times
+    return rewards @ tf.where(ahead >= 0, discount ** tf.maximum(ahead, 0), 0.0)
+
+
+def leave_one_out_advantages(values: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+    """Each value [B, T] less the mean of the global batch's other sentences at that position.
+
+    A word with nothing to be compared with gets 0.
+    """
+    total, count = tf.unstack(
+        over_replicas(tf.reduce_sum(tf.stack([values * present, present]), 1))
+    )
+    baseline = (total - values) / tf.maximum(count - 1, 1)
+    return tf.where(count > 1, (values - baseline) * present, 0.0)
+
+
+def unit_scale(advantages: tf.Tensor) -> tf.Tensor:
+    """Divides by the global root mean square, so that one mixing weight suits every reward."""
+    squares = tf.reduce_sum(advantages**2)
+    total, count = tf.unstack(
+        over_replicas(tf.stack([squares, tf.cast(tf.size(advantages), tf.float32)]))
+    )
+    return advantages * tf.math.rsqrt(total / count + 1e-12)
+
+
+def policy_loss(log_probabilities: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
+    """-Σ Q_t log p(y_t), whose gradient is the guider paper's equation 14, negated."""
+    return -tf.reduce_sum(tf.stop_gradient(advantages) * log_probabilities)
+
+
+def rl_share(fraction: tf.Tensor, final: float) -> tf.Tensor:
+    """The policy loss's weight: 0 at a stage's start, and `final` from its middle on."""
+    return final * tf.minimum(1.0, 2 * fraction)

@@ -1,0 +1,90 @@
+"""Recurrent layers that run a whole packed batch, or one word at a time, with the same cell."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from guider.engine.layers import Linear, Network
+from guider.engine.packing import Packed, Tensors, scan
+from guider.engine.precision import operand, product
+
+
+class Recurrent(Network):
+    """A subclass gives `cell`, which is element-wise. The state's first part is the output."""
+
+    gates: int
+
+    def __init__(self, name: str, inputs: int, size: int) -> None:
+        super().__init__(name)
+        self.size = size
+        self.project = Linear(f"{name}.input", inputs, self.gates * size, gain=0.5)
+        self.kernel = self.weight("kernel", (size, self.gates * size), 0.5 * size**-0.5)
+
+    @staticmethod
+    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> Tensors:
+        raise NotImplementedError
+
+    def stepper(self) -> Callable[[tf.Tensor, Tensors], Tensors]:
+        """One step, from an input that has been through `project`."""
+        kernel = operand(self.kernel)
+        return lambda projected, state: self.cell(projected, product(state[0], kernel), state)
+
+    def call(self, inputs: tf.Tensor, state: Tensors, text: Packed) -> tf.Tensor:
+        """[N, inputs] and the first state, in parts of [B, size], to the outputs [N, size]."""
+        gate_width = self.gates * self.size
+
+        # The automatic gradient of a loop does one thin product for the kernel in every step.
+        # This one does a single large product after the loop.
+        @tf.custom_gradient
+        def unroll(projected: tf.Tensor, kernel: tf.Tensor, *first: tf.Tensor) -> tuple:
+            kernel = operand(kernel)
+
+            def forward(x: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
+                recurrent = product(state[0], kernel)
+                new = self.cell(x[0], recurrent, state)
+                return (new[0], recurrent, *state), new
+
+            widths = (self.size, gate_width, *[self.size] * len(first))
+            (outputs, recurrents, *states), _ = scan(forward, (projected,), first, text, widths)
+
+            def gradient(d_outputs: tf.Tensor) -> tuple:
+                transposed = tf.transpose(kernel)
+
+                def backward(x: Tensors, d_new: Tensors) -> tuple[Tensors, Tensors]:
+                    d_output, *sources = x
+                    with tf.GradientTape() as tape:
+                        tape.watch(sources)
+                        new = self.cell(sources[0], sources[1], tuple(sources[2:]))
+                    d_projected, d_recurrent, d_hidden, *d_rest = tape.gradient(
+                        new, sources, (d_new[0] + d_output, *d_new[1:])
+                    )
+                    through_kernel = product(d_recurrent, transposed)
+                    d_hidden = through_kernel if d_hidden is None else d_hidden + through_kernel
+                    return (d_projected, d_recurrent), (d_hidden, *d_rest)
+
+                (d_projected, d_recurrents), d_first = scan(
+                    backward,
+                    (tf.convert_to_tensor(d_outputs), projected, recurrents, *states),
+                    tuple(tf.zeros([0, self.size]) for _ in first),
+                    text,
+                    (gate_width, gate_width),
+                    reverse=True,
+                )
+                return d_projected, product(states[0], d_recurrents, transpose_a=True), *d_first
+
+            return outputs, gradient
+
+        ordered = (tf.gather(part, text.order) for part in state)
+        return unroll(self.project(inputs), tf.convert_to_tensor(self.kernel), *ordered)
+
+
+class LSTM(Recurrent):
+    """The state is (h, c)."""
+
+    gates = 4
+
+    @staticmethod
+    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> Tensors:
+        write, forget, candidate, read = tf.split(projected + recurrent, 4, 1)
+        memory = tf.sigmoid(forget) * state[1] + tf.sigmoid(write) * tf.tanh(candidate)
+        return tf.sigmoid(read) * tf.tanh(memory), memory

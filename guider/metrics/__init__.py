@@ -1,0 +1,1 @@
+"""Text metrics in NumPy. Nothing here imports TensorFlow."""

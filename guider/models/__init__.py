@@ -1,0 +1,1 @@
+"""The networks and rewards of the guider paper."""

@@ -1,0 +1,1 @@
+"""Settings and run folders. Nothing here imports TensorFlow."""

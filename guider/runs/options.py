@@ -1,0 +1,74 @@
+"""Frozen settings whose fields check themselves, and from which the commands make their flags."""
+
+import dataclasses
+import difflib
+import math
+import numbers
+import os
+import typing
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from guider.errors import UserError
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    choices: Sequence[str] = (),
+    low: float = -math.inf,
+    high: float = math.inf,
+    per_call: bool = False,
+) -> Any:
+    """Declares a setting. One that is `per_call` may change when a run is resumed."""
+    metadata = {"help": help, "choices": choices, "low": low, "high": high, "per_call": per_call}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def value_type(field: dataclasses.Field[Any]) -> type:
+    """`int` for both `int` and `int | None`."""
+    return next(iter(typing.get_args(field.type)), field.type)  # type: ignore[return-value]
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    kind, rules = value_type(field), field.metadata
+    if value is None and field.default is None:
+        return None
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
+    if not isinstance(value, accepted):
+        raise UserError(f"--{field.name} must be of type {kind.__name__}, not {value!r}.")
+    value = kind(value)
+    if rules["choices"] and value not in rules["choices"]:
+        choices = ", ".join(rules["choices"])
+        raise UserError(f"Unknown --{field.name} {value!r}. Choose from: {choices}.")
+    if kind in (int, float) and not (
+        rules["low"] <= value <= rules["high"] and abs(value) != math.inf
+    ):
+        upper = f" and at most {rules['high']}" if rules["high"] < math.inf else ""
+        raise UserError(f"--{field.name} must be at least {rules['low']}{upper}, not {value}.")
+    return value
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+
+    @classmethod
+    def create(cls, values: Mapping[str, Any]) -> Self:
+        names = [field.name for field in dataclasses.fields(cls)]
+        for name in values:
+            if name not in names:
+                close = difflib.get_close_matches(name, names, n=1)
+                hint = f" Did you mean {close[0]}?" if close else ""
+                raise UserError(f"There is no setting {name}.{hint}")
+        return cls(**values)
+
+    def lasting(self) -> dict[str, Any]:
+        """The settings that define a run, and that resuming may not change."""
+        fields = dataclasses.fields(self)
+        return {f.name: getattr(self, f.name) for f in fields if not f.metadata["per_call"]}

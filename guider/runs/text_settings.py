@@ -1,0 +1,107 @@
+"""The settings of text generation: its data, its model, sampling and scoring."""
+
+import dataclasses
+
+from guider.data.catalogue import DATASETS
+from guider.data.tokenizers import TOKENIZERS
+from guider.errors import UserError
+from guider.runs.options import Options, option
+from guider.runs.settings import SamplingSettings, TrainingSettings
+
+# fmt: off
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TextDataSettings(Options):
+    dataset: str | None = option(None, "A named data set.", choices=tuple(DATASETS))
+    data_dir: str = option(
+        "data", "A data set is kept in <data_dir>/<dataset>, and downloaded if absent.",
+        per_call=True)
+    train_file: str | None = option(None, "Your own text, one sentence a line.", per_call=True)
+    valid_file: str | None = option(
+        None, "Validation text; by default held out of --train_file.", per_call=True)
+    test_file: str | None = option(
+        None, "Test text; by default held out of --train_file.", per_call=True)
+    encoding: str | None = option(None, "The files' encoding; by default detected.")
+    tokenizer: str | None = option(
+        None, "By default the data set's own, or text for your files.", choices=TOKENIZERS)
+    lowercase: bool | None = option(
+        None, "Lower-case the text; by default as the data set says, and not for your files.")
+    vocab_size: int = option(20_000, "The most words in the vocabulary.", low=1, high=500_000)
+    min_count: int = option(2, "Rarer words are unknown to the model.", low=1)
+    max_length: int = option(200, "Sentences of more words are skipped.", low=1, high=2_000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dataset and (self.train_file or self.valid_file or self.test_file):
+            raise UserError("Give either --dataset or your own files, not both.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TextSettings(TrainingSettings, TextDataSettings):
+    task: str = option("text", "The job to train.", choices=("text",))
+    model: str = option(
+        "gmgan", "vae_g is GMGAN without its adversarial stages; mle is a plain LSTM.",
+        choices=("gmgan", "vae_g", "mle"))
+    reward: str = option(
+        "both", "The discriminator's final reward, the feature-matching reward, or their product.",
+        choices=("both", "final", "feature"))
+
+    embedding_size: int = option(300, "Word embeddings.", low=1, high=8192)
+    hidden_size: int = option(300, "The generator's and the guider's LSTMs.", low=1, high=8192)
+    feature_size: int = option(600, "The encoder's filters.", low=1, high=8192)
+    window: int = option(3, "Words that an encoder filter reads.", low=2, high=16)
+    latent_size: int = option(32, "The latent code.", low=1, high=8192)
+    discriminator_size: int = option(256, "The discriminator's filters.", low=4, high=8192)
+    lookahead: int = option(4, "c: how many words ahead the guider predicts.", low=1, high=64)
+    gate: str = option(
+        "output", "Whether the guider gates the decoder's output vector or the logits.",
+        choices=("output", "logits"))
+    tie_embeddings: bool = option(True, "Share the generator's input and output embeddings.")
+
+    epochs: int = option(20, "The most passes over the text in pretraining.", low=1)
+    learning_rate: float = option(4e-3, "Pretraining's peak rate.", low=0, high=1)
+    dropout: float = option(0.3, "On the generator's input and output.", low=0, high=0.95)
+    free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
+    bag_of_words_weight: float = option(
+        1.0, "The weight of the loss that keeps the encoder's features alive.", low=0)
+
+    discriminator_pretrain_steps: int = option(1000, "The most steps of that stage.", low=1)
+    discriminator_learning_rate: float = option(1e-3, "In both its stages.", low=0, high=1)
+    adversarial_steps: int = option(3000, "The most policy steps.", low=1)
+    policy_learning_rate: float = option(2e-4, "The adversarial stage's peak rate.", low=0, high=1)
+    generator_steps: int = option(4, "Policy steps in a round of Algorithm 1.", low=1)
+    discriminator_steps: int = option(1, "Discriminator steps in a round.", low=0)
+    discount: float = option(0.25, "γ, which discounts feature-matching rewards.", low=0, high=1)
+    rl_weight: float = option(
+        0.5, "The policy gradient's final share of the loss; the rest is likelihood.",
+        low=0, high=1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GenerationSettings(SamplingSettings):
+    num_samples: int = option(10, "How many sentences to write.", low=1)
+    prefix: str = option("", "Words that every sentence starts with.")
+    tokens: bool = option(False, "Write the model's tokens with a space between them.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SelfBleuSettings(Options):
+    self_bleu_samples: int | None = option(
+        None, "Self-BLEU is the mean over sets of this size; by default one set of all.", low=2)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunScoringSettings(SelfBleuSettings, SamplingSettings):
+    num_samples: int = option(10_000, "How many sentences to score.", low=2)
+    split: str = option("test", "The held-out text to score against.", choices=("test", "valid"))
+    at_self_bleu: float | None = option(
+        None, "Use the temperature that gives this self-BLEU-4 in sets of 500.", low=0, high=1)
+    importance_samples: int = option(
+        5, "Latent codes a sentence in the likelihood bound; 0 skips likelihood.", low=0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TextScoringSettings(SelfBleuSettings):
+    tokenizer: str = option("nltk", "How to split both texts.", choices=TOKENIZERS)
+    lowercase: bool = option(True, "Lower-case both texts.")

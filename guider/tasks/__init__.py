@@ -1,0 +1,1 @@
+"""What each job trains: its stages and losses, in the paper's order."""

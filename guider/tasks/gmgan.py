@@ -1,0 +1,249 @@
+"""Algorithm 1 of the guider paper: pretrain, then alternate policy and discriminator steps."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from guider.data.corpus import Corpus
+from guider.data.vocabulary import END, PAD
+from guider.engine.batching import Batches
+from guider.engine.cluster import IDS, Batch, Cluster, Logs, mean_of
+from guider.engine.decoding import NEVER_WRITTEN
+from guider.engine.noise import Dropout, Noise
+from guider.engine.optimizer import Adam
+from guider.engine.packing import Packed, pack
+from guider.engine.policy import leave_one_out_advantages, policy_loss, rl_share, unit_scale
+from guider.engine.softmax import log_probabilities, training_log_probabilities
+from guider.engine.stage import Stage, Validation
+from guider.models.rewards import feature_rewards, guider_objective, q_values
+from guider.models.text_model import GuidedModel, Reading, build_model
+from guider.runs.text_settings import TextSettings
+from guider.tasks.text_sampler import open_template, sample_batch
+from guider.tasks.text_validation import TextValidator
+
+_DISCRIMINATOR_DROPOUT = 0.25
+_LEAST_PRETRAINING_STEPS = 300
+
+
+class TextJob:
+    """A fresh model, and what its stages share."""
+
+    def __init__(self, settings: TextSettings, corpus: Corpus, cluster: Cluster) -> None:
+        self.settings, self.corpus, self.cluster = settings, corpus, cluster
+        # A constant, so that a word weighs the same in a batch of short sentences as of long ones.
+        self.words_in_batch = settings.batch_size * float(corpus.train.lengths.mean() + 1)
+        self.template = open_template(corpus.record["longest_sentence"])
+        keras.utils.set_random_seed(settings.seed)
+        with cluster.strategy.scope():
+            self.model = build_model(settings, len(corpus.vocabulary))
+            self._start_at_word_frequencies()
+            self.validator = TextValidator(self.model, corpus, settings, cluster.precision)
+            self.stages: list[Stage] = [Pretraining(self)]
+            if settings.model == "gmgan":
+                if settings.reward != "feature":
+                    self.stages.append(DiscriminatorPretraining(self))
+                self.stages.append(AdversarialTraining(self))
+
+    def _start_at_word_frequencies(self) -> None:
+        counts = self.corpus.train.counts(len(self.corpus.vocabulary)) + 0.1
+        counts[END] += len(self.corpus.train)
+        log_frequencies = np.log(counts / counts.sum())
+        self.model.generator.bias.assign(log_frequencies)
+        if isinstance(self.model, GuidedModel):
+            self.model.bag_bias.assign(log_frequencies)
+
+    def batches(self, name: str, by_length: bool) -> Batches:
+        train, settings = self.corpus.train, self.settings
+        lengths = train.lengths if by_length else None
+        return Batches(len(train), settings.batch_size, settings.seed, name, lengths)
+
+    def real(self, batches: Batches, step: int) -> Batch:
+        return {"ids": self.corpus.train.padded(batches.rows(step))}
+
+    def read_real(self, text: Packed, noise: Noise) -> tuple[Reading, tf.Tensor]:
+        """Teacher forcing: the pass over real sentences, and each word's cross entropy."""
+        reading = self.model(text, noise=noise, dropout=Dropout(noise, self.settings.dropout))
+        samples = self.settings.softmax_samples
+        return reading, -training_log_probabilities(reading.logits, text.words, samples, noise)
+
+
+class Pretraining(Stage):
+    """Line 2: the generator and encoder as a VAE, and the guider on equation 9, together."""
+
+    name = "pretrain"
+    time_share = 0.75
+
+    def __init__(self, job: TextJob) -> None:
+        self.job, settings = job, job.settings
+        self.batches = job.batches(self.name, by_length=True)
+        self.steps = max(settings.epochs * self.batches.per_epoch, _LEAST_PRETRAINING_STEPS)
+        self.validate_every = int(np.clip(self.batches.per_epoch, 100, 2000))
+        weights = [w for w in job.model.weights if not w.name.startswith("discriminator")]
+        self.optimizer = Adam(self.name, weights, settings.learning_rate, settings.clip_norm)
+        self.optimizers = [self.optimizer]
+        self.update = job.cluster.compile(self.name, self._update, {"ids": IDS})
+
+    def step(self, step: int, fraction: float) -> Logs:
+        return self.update(self.job.real(self.batches, step), step, fraction)
+
+    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+        model, settings = self.job.model, self.job.settings
+        text = pack(batch["ids"])
+        with self.optimizer.tape() as tape:
+            reading, cross_entropy = self.job.read_real(text, noise)
+            total = tf.reduce_sum(cross_entropy)
+            logs = {"loss": mean_of(cross_entropy)}
+            if isinstance(model, GuidedModel):
+                assert reading.code and reading.plan
+                bag = -training_log_probabilities(
+                    model.bag_of_words(reading.features),
+                    text.words, settings.softmax_samples, noise, text.rows,
+                )  # fmt: skip
+                matching = guider_objective(reading.plan, text, settings.lookahead)
+                total += tf.reduce_sum(tf.maximum(reading.code.kl, settings.free_nats))
+                total += tf.reduce_sum(
+                    settings.bag_of_words_weight * bag
+                    - matching
+                    + model.encoder.centring_loss(reading.plan.after)
+                )
+                logs |= {
+                    "kl": mean_of(reading.code.kl),
+                    "bag_of_words_loss": mean_of(bag),
+                    "guider_objective": mean_of(matching),
+                }
+            loss = total / self.job.words_in_batch
+        return logs | {"gradient_norm": mean_of(self.optimizer.minimize(tape, loss, fraction))}
+
+    def validate(self) -> Validation:
+        return self.job.validator.by_likelihood()
+
+
+def _verdict_losses(real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each sentence's binary cross entropy, and whether it was judged rightly."""
+    margins = tf.concat([real, -fake], 0)
+    return tf.nn.softplus(-margins), margins > 0
+
+
+class DiscriminatorPretraining(Stage):
+    """Line 2, and lines 8 to 11: real sentences against fresh samples."""
+
+    name = "discriminator"
+    time_share = 0.05
+    validate_every = 200
+
+    def __init__(self, job: TextJob, stream: str = name) -> None:
+        self.job, settings = job, job.settings
+        self.steps = settings.discriminator_pretrain_steps
+        # Not by length: the samples are of mixed length, so that would give the real ones away.
+        self.batches = job.batches(stream, by_length=False)
+        self.discriminator = job.model.discriminator
+        rate = settings.discriminator_learning_rate
+        self.optimizer = Adam(stream, self.discriminator.weights, rate, settings.clip_norm)
+        self.optimizers = [self.optimizer]
+        self.update = job.cluster.compile(stream, self._update, {"ids": IDS})
+        self._judge = tf.function(
+            lambda ids: self.discriminator(pack(ids)), input_signature=[IDS], autograph=False
+        )
+
+    def step(self, step: int, fraction: float) -> Logs:
+        return self.update(self.job.real(self.batches, step), step, fraction)
+
+    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+        samples, _ = sample_batch(self.job.model, noise, self.job.template)
+        with self.optimizer.tape() as tape:
+            real, fake = (
+                self.discriminator(
+                    pack(ids), dropout=Dropout(noise.named(side), _DISCRIMINATOR_DROPOUT)
+                )
+                for side, ids in (("real", batch["ids"]), ("fake", samples))
+            )
+            losses, right = _verdict_losses(real, fake)
+            loss = tf.reduce_sum(losses) / (2 * self.job.settings.batch_size)
+        norm = self.optimizer.minimize(tape, loss, fraction)
+        return {"loss": mean_of(losses), "accuracy": mean_of(right), "gradient_norm": mean_of(norm)}
+
+    def validate(self) -> Validation:
+        validator = self.job.validator
+        count = min(len(validator.text), 500)
+        real = self._judge(validator.text.padded(np.arange(count)))
+        fake = self._judge(np.array(list(validator.sampler.sample(count)), np.int32))
+        loss, accuracy = (float(np.mean(values)) for values in _verdict_losses(real, fake))
+        return Validation(-loss, {"loss": loss, "accuracy": accuracy})
+
+
+class AdversarialTraining(Stage):
+    """Lines 3 to 12. Only the generator and the discriminator learn, so the policy cannot move
+    the features or the predictions that reward it."""
+
+    name = "adversarial"
+    time_share = 0.2
+    validate_every = 150
+    validates_start = True
+
+    def __init__(self, job: TextJob) -> None:
+        self.job, settings = job, job.settings
+        self.steps = settings.adversarial_steps
+        self.batches = job.batches(self.name, by_length=True)
+        weights, rate = job.model.generator.weights, settings.policy_learning_rate
+        self.optimizer = Adam(self.name, weights, rate, settings.clip_norm)
+        self.update = job.cluster.compile(self.name, self._update, {"ids": IDS})
+        judged = settings.reward != "feature"
+        self.rival = DiscriminatorPretraining(job, "rival") if judged else None
+        self.optimizers = [self.optimizer, *(self.rival.optimizers if self.rival else [])]
+
+    def step(self, step: int, fraction: float) -> Logs:
+        logs = self.policy_step(step, fraction)
+        rounds, into_round = divmod(step + 1, self.job.settings.generator_steps)
+        if self.rival and not into_round:
+            count = self.job.settings.discriminator_steps
+            for rival_step in range((rounds - 1) * count, rounds * count):
+                rival_logs = self.rival.step(rival_step, fraction)
+                logs |= {f"discriminator_{key}": value for key, value in rival_logs.items()}
+        return logs
+
+    def policy_step(self, step: int, fraction: float) -> Logs:
+        return self.update(self.job.real(self.batches, step), step, fraction)
+
+    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+        """Lines 5 and 6: sample, reward each word, and follow equation 14."""
+        job, settings = self.job, self.job.settings
+        ids, code = sample_batch(job.model, noise, job.template)
+        samples, real = pack(ids), pack(batch["ids"])
+        share = rl_share(fraction, settings.rl_weight)
+        with self.optimizer.tape() as tape:
+            reading = job.model(samples, noise=noise, code=code)
+            with tape.stop_recording():
+                advantages, logs = self.advantages(ids, samples, reading)
+            chosen = log_probabilities(reading.logits, samples.words, NEVER_WRITTEN)
+            _, cross_entropy = job.read_real(real, noise)
+            mixed = (1 - share) * tf.reduce_sum(cross_entropy)
+            mixed += share * policy_loss(chosen, advantages)
+            loss = mixed / job.words_in_batch
+        return logs | {
+            "loss": mean_of(cross_entropy),
+            "sample_entropy": mean_of(-chosen),
+            "sample_length": mean_of(samples.lengths - 1),
+            "rl_share": mean_of(share),
+            "gradient_norm": mean_of(self.optimizer.minimize(tape, loss, fraction)),
+        }
+
+    def advantages(
+        self, ids: tf.Tensor, samples: Packed, reading: Reading
+    ) -> tuple[tf.Tensor, Logs]:
+        """Equations 10 and 11, less a baseline, for each sampled word."""
+        settings, logs = self.job.settings, {}
+        feature = final = None
+        if settings.reward != "final":
+            assert reading.plan
+            rewards = feature_rewards(reading.plan, samples, settings.lookahead)
+            feature = samples.unpack(rewards, tf.shape(ids)[1])
+            logs["feature_reward"] = mean_of(rewards)
+        if settings.reward != "feature":
+            final = tf.sigmoid(self.job.model.discriminator(samples))
+            logs["final_reward"] = mean_of(final)
+        present = tf.cast(ids != PAD, tf.float32)
+        values = q_values(feature, final, present, settings.discount)
+        return unit_scale(samples.pack(leave_one_out_advantages(values, present))), logs
+
+    def validate(self) -> Validation:
+        return self.job.validator.by_bleu()

@@ -1,0 +1,58 @@
+"""Held-out likelihood: exact for the plain LSTM, an importance-weighted bound with a latent code."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from guider.data.sentences import Sentences
+from guider.data.vocabulary import UNKNOWN
+from guider.engine.batching import scoring_batches
+from guider.engine.cluster import IDS
+from guider.engine.noise import Noise
+from guider.engine.packing import pack
+from guider.engine.softmax import log_probabilities
+from guider.models.text_model import GuidedModel, TextModel
+
+
+class Likelihood:
+    """Always in float32 with the full softmax, however the model was trained."""
+
+    def __init__(self, model: TextModel) -> None:
+        self._model = model
+        signature = [IDS, tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.int64)]
+        self._weigh = tf.function(self._log_weights, input_signature=signature, autograph=False)
+
+    def _log_weights(self, ids: tf.Tensor, batch: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
+        """[2, B]: log p(x | z) p(z) / q(z | x) for one draw of z, and the KL term."""
+        text = pack(ids)
+        noise = Noise.whole(draw, batch, text.batch_size).named("likelihood")
+        reading = self._model(text, noise=noise)
+        given_code = text.sentence_sums(log_probabilities(reading.logits, text.words))
+        if reading.code is None:
+            return tf.stack([given_code, tf.zeros_like(given_code)])
+        return tf.stack([given_code + reading.code.log_ratio, reading.code.kl])
+
+    def __call__(self, text: Sentences, draws: int = 1, progress: bool = False) -> dict[str, float]:
+        """`nll` is in nats a word, counting each sentence's end token as one."""
+        guided = isinstance(self._model, GuidedModel)
+        draws = draws if guided else 1
+        total = kl = 0.0
+        batches = list(scoring_batches(text.lengths))
+        for index, rows in enumerate(
+            tqdm(
+                batches, "likelihood", unit="batch", leave=False, disable=None if progress else True
+            )
+        ):
+            ids = text.padded(rows)
+            weights, kls = np.stack([self._weigh(ids, index, d) for d in range(draws)], 1)
+            total += float(np.sum(np.logaddexp.reduce(weights.astype(float)) - math.log(draws)))
+            kl += float(kls[0].sum())
+        nll = -total / (len(text.ids) + len(text))
+        scores = {
+            "nll": nll,
+            "perplexity": math.exp(min(nll, 700)),
+            "unknown_share": float(np.mean(text.ids == UNKNOWN)),
+        }
+        return scores | {"kl": kl / len(text)} if guided else scores
