@@ -76,14 +76,24 @@ def pack(ids: tf.Tensor) -> Packed:
     )
 
 
+class Steps(NamedTuple):
+    """[N, width], still in one piece for each time step. Another scan reads it without a copy."""
+
+    pieces: tf.TensorArray
+    width: int
+
+    def joined(self) -> tf.Tensor:
+        return tf.ensure_shape(self.pieces.concat(), [None, self.width])
+
+
 def scan(
     step: Callable[[Tensors, Tensors], tuple[Tensors, Tensors]],
-    inputs: Tensors,
+    inputs: tuple[tf.Tensor | Steps, ...],
     state: Tensors,
     text: Packed,
     output_widths: tuple[int, ...],
     reverse: bool = False,
-) -> tuple[Tensors, Tensors]:
+) -> tuple[tuple[Steps, ...], Tensors]:
     """Runs `step(inputs, state) -> (outputs, state)` over time, on the sentences still going.
 
     `inputs` and the outputs are [N, width]; `state` is [B, width], longest sentence first. In
@@ -98,7 +108,13 @@ def scan(
             state = tuple(tf.pad(part, [[0, size - tf.shape(part)[0]], [0, 0]]) for part in state)
         else:
             state = tuple(part[:size] for part in state)
-        values, state = step(tuple(x[start : start + size] for x in inputs), state)
+        current = tuple(
+            tf.ensure_shape(x.pieces.read(time), [None, x.width])
+            if isinstance(x, Steps)
+            else x[start : start + size]
+            for x in inputs
+        )
+        values, state = step(current, state)
         written = tuple(out.write(time, x) for out, x in zip(outputs, values, strict=True))
         return count + 1, state, written
 
@@ -113,8 +129,4 @@ def scan(
         (0, state, outputs),
         shape_invariants=(tf.TensorShape([]), shapes, tuple(tf.TensorShape(None) for _ in outputs)),
     )
-    packed = (
-        tf.ensure_shape(out.concat(), [None, width])
-        for out, width in zip(outputs, output_widths, strict=True)
-    )
-    return tuple(packed), state
+    return tuple(map(Steps, outputs, output_widths)), state

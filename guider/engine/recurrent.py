@@ -13,6 +13,7 @@ class Recurrent(Network):
     """A subclass gives `cell`, which is element-wise. The state's first part is the output."""
 
     gates: int
+    adds_inputs = False  # `cell` reads only the sum of its two inputs, so they share a gradient
 
     def __init__(self, name: str, inputs: int, size: int) -> None:
         super().__init__(name)
@@ -70,9 +71,11 @@ class Recurrent(Network):
                     (gate_width, gate_width),
                     reverse=True,
                 )
-                return d_projected, product(states[0], d_recurrents, transpose_a=True), *d_first
+                d_inputs = d_projected.joined()
+                d_products = d_inputs if self.adds_inputs else d_recurrents.joined()
+                return d_inputs, product(states[0].joined(), d_products, transpose_a=True), *d_first
 
-            return outputs, gradient
+            return outputs.joined(), gradient
 
         ordered = (tf.gather(part, text.order) for part in state)
         return unroll(self.project(inputs), tf.convert_to_tensor(self.kernel), *ordered)
@@ -82,6 +85,7 @@ class LSTM(Recurrent):
     """The state is (h, c)."""
 
     gates = 4
+    adds_inputs = True
 
     @staticmethod
     def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> Tensors:

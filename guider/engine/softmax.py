@@ -27,21 +27,19 @@ def bar(size: int, barred: Sequence[int]) -> tf.Tensor:
     return tf.constant(np.where(np.isin(np.arange(size), barred), BARRED, 0), tf.float32)
 
 
-def log_probabilities(
-    logits: Logits, words: tf.Tensor, barred: Sequence[int] = (), rows: tf.Tensor | None = None
-) -> tf.Tensor:
-    """Exact log p(word). Word i reads vector `rows[i]`, or vector i without `rows`."""
+def log_probabilities(logits: Logits, words: tf.Tensor, barred: Sequence[int] = ()) -> tf.Tensor:
+    """Exact log p(word)."""
     vectors, kernel, bias, gate = logits
     bars = bar(kernel.shape[0], barred)
     if gate is not None:
         gated = (product(vectors, kernel, transpose_b=True) + bias) * gate + bars
-        return -tf.nn.sparse_softmax_cross_entropy_with_logits(words, _at(gated, rows))
+        return -tf.nn.sparse_softmax_cross_entropy_with_logits(words, gated)
     normaliser = _log_partition(vectors, kernel, bias + bars)
-    return _scores(_at(vectors, rows), kernel, bias, words) - _at(normaliser, rows)
+    return _scores(vectors, kernel, bias, words) - normaliser
 
 
 def training_log_probabilities(
-    logits: Logits, words: tf.Tensor, samples: int, noise: Noise, rows: tf.Tensor | None = None
+    logits: Logits, words: tf.Tensor, samples: int, noise: Noise
 ) -> tf.Tensor:
     """Sampled softmax: log p(word | it is the target or one of about `samples` drawn words).
 
@@ -51,13 +49,13 @@ def training_log_probabilities(
     vectors, kernel, bias, gate = logits
     size = kernel.shape[0]
     if gate is not None or not 0 < samples < size:
-        return log_probabilities(logits, words, rows=rows)
+        return log_probabilities(logits, words)
     chances = inclusion_probabilities(size, samples)
     drawn = noise.shared_uniform("softmax", size) < chances
     candidates = tf.where(drawn)[:, 0]
     bias = bias - np.log(chances)
     normaliser = _log_partition(vectors, tf.gather(kernel, candidates), tf.gather(bias, candidates))
-    margin = _at(normaliser, rows) - _scores(_at(vectors, rows), kernel, bias, words)
+    margin = normaliser - _scores(vectors, kernel, bias, words)
     # A target that was not drawn joins the normaliser.
     return -tf.where(tf.gather(drawn, words), margin, tf.nn.softplus(margin))
 
@@ -69,10 +67,6 @@ def inclusion_probabilities(size: int, samples: int) -> np.ndarray:
     tails = np.cumsum(1 / ranks[::-1])[::-1] - 1 / ranks
     certain = ranks[np.searchsorted(ranks * (1 + tails), samples)]
     return np.minimum(1, certain / ranks).astype(np.float32)
-
-
-def _at(values: tf.Tensor, rows: tf.Tensor | None) -> tf.Tensor:
-    return values if rows is None else tf.gather(values, rows)
 
 
 def _scores(vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, words: tf.Tensor) -> tf.Tensor:

@@ -20,5 +20,5 @@ class Discriminator(Network):
 
     def call(self, text: Packed, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
         """[B] logits of being real. Their sigmoid is the final reward r^f."""
-        features = max_over_time(self.convolution(text), text)
+        features = max_over_time(self.convolution(text)[0], text)
         return self.verdict(dropout("features", features))[:, 0]

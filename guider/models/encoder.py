@@ -1,15 +1,23 @@
 """The CNN that turns a sentence, or any prefix of one, into a feature vector."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from guider.data.vocabulary import PAD
-from guider.engine.layers import Embedding, Network
+from guider.engine.layers import Embedding, Linear, Network
 from guider.engine.packing import Packed, Tensors, scan
 from guider.engine.precision import product
 
 WordMap = Callable[[tf.Tensor], tf.Tensor]
+
+
+class Encoding(NamedTuple):
+    sentences: tf.Tensor  # [B, F]
+    before: tf.Tensor  # [N, F] f_{t-1} for each word t
+    after: tf.Tensor  # [N, F] f_t
+    order_loss: tf.Tensor | None  # [N], given a shuffled copy of the text
 
 
 class CausalConvolution(Network):
@@ -28,14 +36,27 @@ class CausalConvolution(Network):
         real = tf.cast(words != PAD, tf.float32)[:, None]
         return product(self.embedding(words) * real, self.kernel)
 
-    def call(self, text: Packed) -> tf.Tensor:
-        """[N, filters]. Each different word of the batch is multiplied only once."""
-        windows = tf.stack([text.earlier_words(k, PAD) for k in range(self.window)])
-        distinct, which = tf.unique(tf.reshape(windows, [-1]))
-        table = tf.reshape(self.taps(distinct), [-1, self.filters])
-        index = tf.reshape(which, [self.window, -1]) * self.window + tf.range(self.window)[:, None]
-        taps = [tf.gather(table, row) for row in tf.unstack(index, self.window)]
-        return tf.nn.relu(tf.nn.bias_add(tf.add_n(taps), self.bias))
+    def call(self, *texts: Packed) -> list[tf.Tensor]:
+        """[N, filters] for each text. Each different word among them is multiplied only once."""
+        windows = [[text.earlier_words(k, PAD) for k in range(self.window)] for text in texts]
+        words = tf.concat([tf.stack(columns) for columns in windows], 1)
+        distinct, which = tf.unique(tf.reshape(words, [-1]))
+        tables = tf.split(self.taps(distinct), self.window, 1)
+        sums = _gathered_sum(tf.reshape(which, [self.window, -1]), *tables)
+        sizes = tf.stack([tf.size(text.words) for text in texts])
+        return tf.split(tf.nn.relu(tf.nn.bias_add(sums, self.bias)), sizes)
+
+
+@tf.custom_gradient
+def _gathered_sum(index: tf.Tensor, *tables: tf.Tensor) -> tuple:
+    """Σ_k tables[k][index[k]], with dense gradients."""
+    rows = tf.unstack(index, len(tables))
+
+    def gradient(upstream: tf.Tensor) -> list:
+        size = tf.shape(tables[0])[0]
+        return [None, *(tf.math.unsorted_segment_sum(upstream, row, size) for row in rows)]
+
+    return tf.add_n(list(map(tf.gather, tables, rows))), gradient
 
 
 def max_over_time(activations: tf.Tensor, text: Packed) -> tf.Tensor:
@@ -54,13 +75,11 @@ class Encoder(Network):
         self.size = features
         self.convolution = CausalConvolution("encoder.cnn", words, embedding, features, window)
         self.centre = self.weight("centre", (features,))
+        self.order = Linear("encoder.order", features, 1)
 
-    def call(self, text: Packed) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Each sentence's feature [B, F], and f_{t-1} and f_t for each word [N, F], in one pass.
-
-        Gradients pass through the sentence features only.
-        """
-        activations = self.convolution(text)
+    def call(self, text: Packed, shuffled: Packed | None = None) -> Encoding:
+        """Every prefix's feature in one pass. No gradient passes through those."""
+        activations, *spoiled = self.convolution(text, *([] if shuffled is None else [shuffled]))
         centre = tf.stop_gradient(self.centre)
 
         def running_max(x: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
@@ -71,7 +90,17 @@ class Encoder(Network):
         (before, after), _ = scan(
             running_max, (tf.stop_gradient(activations),), (empty,), text, (self.size,) * 2
         )
-        return max_over_time(activations, text) - centre, before, after
+        order_loss = self._order_loss(activations, *spoiled) if spoiled else None
+        sentences = max_over_time(activations, text) - centre
+        return Encoding(sentences, before.joined(), after.joined(), order_loss)
+
+    def _order_loss(self, real: tf.Tensor, shuffled: tf.Tensor) -> tf.Tensor:
+        """The cross entropy of telling each window of real words from one of shuffled words.
+
+        The latent code alone teaches the encoder too little to keep its features alive, and
+        features that ignore word order cannot reward it.
+        """
+        return (tf.nn.softplus(-self.order(real)) + tf.nn.softplus(self.order(shuffled)))[:, 0]
 
     def centring_loss(self, prefix_features: tf.Tensor) -> tf.Tensor:
         """[N], least when the centre is the mean prefix feature. It moves only the centre."""

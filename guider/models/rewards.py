@@ -17,10 +17,18 @@ class Plan(NamedTuple):
     prediction: tf.Tensor  # that prediction
 
 
-def cosine(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+@tf.custom_gradient
+def cosine(a: tf.Tensor, b: tf.Tensor) -> tuple:
     """Row by row. With a zero vector it is 0, and its gradient is finite."""
-    squares = tf.reduce_sum(tf.square(a), -1) * tf.reduce_sum(tf.square(b), -1)
-    return tf.reduce_sum(a * b, -1) * tf.math.rsqrt(squares + 1e-12)
+    a_square, b_square, dot = (tf.reduce_sum(x, 1, True) for x in (a * a, b * b, a * b))
+    scale = tf.math.rsqrt(a_square * b_square + 1e-12)
+    value = dot * scale
+
+    def gradient(upstream: tf.Tensor) -> tuple:  # in a third of the automatic one's passes
+        across, along = upstream[:, None] * scale, upstream[:, None] * value * scale**2
+        return across * b - (along * b_square) * a, across * a - (along * a_square) * b
+
+    return value[:, 0], gradient
 
 
 def future_features(plan: Plan, text: Packed, lookahead: int) -> tf.Tensor:

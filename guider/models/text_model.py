@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from guider.data.vocabulary import PAD, START
+from guider.data.vocabulary import END, PAD, START
 from guider.engine.decoding import Decoder
-from guider.engine.layers import Linear, Network
+from guider.engine.layers import Network
 from guider.engine.noise import NO_DROPOUT, Dropout, Noise
 from guider.engine.packing import Packed, Tensors
 from guider.engine.softmax import Logits
 from guider.models.discriminator import Discriminator
-from guider.models.encoder import Encoder, WordMap
+from guider.models.encoder import Encoder, Encoding, WordMap
 from guider.models.generator import Generator
 from guider.models.guider import Guider
 from guider.models.latent import Code, Posterior
@@ -25,11 +25,19 @@ class Reading(NamedTuple):
     logits: Logits
     code: Code | None = None
     plan: Plan | None = None
-    features: tf.Tensor | None = None  # [B, F] of the whole sentences
+    encoding: Encoding | None = None
 
 
 def _lookup(table: tf.Tensor | None, words: tf.Tensor, compute: WordMap) -> tf.Tensor:
     return compute(words) if table is None else tf.gather(table, words)
+
+
+def shuffle_words(text: Packed, noise: Noise) -> Packed:
+    """Each sentence in a random order, with its end token still last."""
+    ids = text.unpack(text.words)
+    keys = noise.uniform("shuffle", tf.shape(ids)[1])
+    keys = tf.where(ids == END, 1.0, tf.where(ids == PAD, 2.0, keys))
+    return text._replace(words=text.pack(tf.gather(ids, tf.argsort(keys), batch_dims=1)))
 
 
 class PlainModel(Network):
@@ -52,6 +60,7 @@ class PlainModel(Network):
         noise: Noise,
         code: tf.Tensor | None = None,
         dropout: Dropout = NO_DROPOUT,
+        trains_encoder: bool = False,
     ) -> Reading:
         return Reading(self.generator(text, self.prior(noise), None, dropout=dropout))
 
@@ -79,8 +88,6 @@ class GuidedModel(Network):
         embedding, features = settings.embedding_size, settings.feature_size
         self.encoder = Encoder(words, embedding, features, settings.window)
         self.posterior = Posterior(features, self.latent)
-        self.bag = Linear("bag_of_words", features, embedding, gain=0.1)
-        self.bag_bias = self.weight("bag_bias", (words,))
         self.guider = Guider(self.latent, features, settings.hidden_size)
         self.generator = Generator(
             words, embedding, settings.hidden_size, tied=settings.tie_embeddings,
@@ -99,25 +106,21 @@ class GuidedModel(Network):
         noise: Noise,
         code: tf.Tensor | None = None,
         dropout: Dropout = NO_DROPOUT,
+        trains_encoder: bool = False,
     ) -> Reading:
         """Starts from `code` if given, and otherwise from a draw of each sentence's own.
 
         No gradient passes from the guider into the encoder, or from the generator into the guider.
         """
-        features, before, after = self.encoder(text)
+        encoding = self.encoder(text, shuffle_words(text, noise) if trains_encoder else None)
         encoded = None
         if code is None:
-            encoded = self.posterior(features, noise.normal("posterior", self.latent))
+            encoded = self.posterior(encoding.sentences, noise.normal("posterior", self.latent))
             code = encoded.value
-        change = self.guider(before, tf.stop_gradient(code), text)
-        plan = Plan(before, after, change, before + change)
+        change = self.guider(encoding.before, tf.stop_gradient(code), text)
+        plan = Plan(encoding.before, encoding.after, change, encoding.before + change)
         logits = self.generator(text, code, tf.stop_gradient(plan.prediction), dropout=dropout)
-        return Reading(logits, encoded, plan, features)
-
-    def bag_of_words(self, features: tf.Tensor) -> Logits:
-        """Which words a sentence holds, judged from its features alone."""
-        table = tf.convert_to_tensor(self.encoder.convolution.embedding.table)
-        return Logits(self.bag(features), table, tf.convert_to_tensor(self.bag_bias))
+        return Reading(logits, encoded, plan, encoding)
 
     def _taps(self, words: tf.Tensor) -> tf.Tensor:
         return self.encoder.convolution.taps(tf.where(words == START, PAD, words))

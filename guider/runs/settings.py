@@ -24,7 +24,7 @@ class TrainingSettings(Options):
     batch_size: int = option(64, "Examples in a step, over all replicas.", low=2, high=65_536)
     clip_norm: float = option(1.0, "The largest global gradient norm.", low=1e-6)
     softmax_samples: int = option(
-        1500, "Words that a likelihood step compares its targets with; 0 is the full softmax.",
+        1000, "Words that a likelihood step compares its targets with; 0 is the full softmax.",
         low=0,
     )  # fmt: skip
     validate_every: int | None = option(

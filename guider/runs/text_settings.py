@@ -63,8 +63,8 @@ class TextSettings(TrainingSettings, TextDataSettings):
     learning_rate: float = option(4e-3, "Pretraining's peak rate.", low=0, high=1)
     dropout: float = option(0.3, "On the generator's input and output.", low=0, high=0.95)
     free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
-    bag_of_words_weight: float = option(
-        1.0, "The weight of the loss that keeps the encoder's features alive.", low=0)
+    order_weight: float = option(
+        1.0, "The weight of the word-order loss, which keeps the encoder alive.", low=0)
 
     discriminator_pretrain_steps: int = option(1000, "The most steps of that stage.", low=1)
     discriminator_learning_rate: float = option(1e-3, "In both its stages.", low=0, high=1)

@@ -47,10 +47,7 @@ class TextJob:
     def _start_at_word_frequencies(self) -> None:
         counts = self.corpus.train.counts(len(self.corpus.vocabulary)) + 0.1
         counts[END] += len(self.corpus.train)
-        log_frequencies = np.log(counts / counts.sum())
-        self.model.generator.bias.assign(log_frequencies)
-        if isinstance(self.model, GuidedModel):
-            self.model.bag_bias.assign(log_frequencies)
+        self.model.generator.bias.assign(np.log(counts / counts.sum()))
 
     def batches(self, name: str, by_length: bool) -> Batches:
         train, settings = self.corpus.train, self.settings
@@ -60,9 +57,12 @@ class TextJob:
     def real(self, batches: Batches, step: int) -> Batch:
         return {"ids": self.corpus.train.padded(batches.rows(step))}
 
-    def read_real(self, text: Packed, noise: Noise) -> tuple[Reading, tf.Tensor]:
+    def read_real(
+        self, text: Packed, noise: Noise, trains_encoder: bool = False
+    ) -> tuple[Reading, tf.Tensor]:
         """Teacher forcing: the pass over real sentences, and each word's cross entropy."""
-        reading = self.model(text, noise=noise, dropout=Dropout(noise, self.settings.dropout))
+        dropout = Dropout(noise, self.settings.dropout)
+        reading = self.model(text, noise=noise, dropout=dropout, trains_encoder=trains_encoder)
         samples = self.settings.softmax_samples
         return reading, -training_log_probabilities(reading.logits, text.words, samples, noise)
 
@@ -90,25 +90,22 @@ class Pretraining(Stage):
         model, settings = self.job.model, self.job.settings
         text = pack(batch["ids"])
         with self.optimizer.tape() as tape:
-            reading, cross_entropy = self.job.read_real(text, noise)
+            reading, cross_entropy = self.job.read_real(text, noise, trains_encoder=True)
             total = tf.reduce_sum(cross_entropy)
             logs = {"loss": mean_of(cross_entropy)}
             if isinstance(model, GuidedModel):
-                assert reading.code and reading.plan
-                bag = -training_log_probabilities(
-                    model.bag_of_words(reading.features),
-                    text.words, settings.softmax_samples, noise, text.rows,
-                )  # fmt: skip
+                assert reading.code and reading.plan and reading.encoding
+                order = reading.encoding.order_loss
                 matching = guider_objective(reading.plan, text, settings.lookahead)
                 total += tf.reduce_sum(tf.maximum(reading.code.kl, settings.free_nats))
                 total += tf.reduce_sum(
-                    settings.bag_of_words_weight * bag
+                    settings.order_weight * order
                     - matching
                     + model.encoder.centring_loss(reading.plan.after)
                 )
                 logs |= {
                     "kl": mean_of(reading.code.kl),
-                    "bag_of_words_loss": mean_of(bag),
+                    "order_loss": mean_of(order),
                     "guider_objective": mean_of(matching),
                 }
             loss = total / self.job.words_in_batch

@@ -44,7 +44,7 @@ class GuiderChecks:
             "guider": cosine(future, reading.plan.prediction),
             "copy": cosine(future, reading.plan.before),
             "direction": cosine(future - reading.plan.before, reading.plan.change),
-            "features": reading.features,
+            "features": reading.encoding.sentences,
         }
 
     def _over(self, text: Sentences) -> dict[str, np.ndarray]:

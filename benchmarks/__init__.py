@@ -1,0 +1,1 @@
+"""Speed, scale and quality measurements. Run them on an otherwise idle machine."""

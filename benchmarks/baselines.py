@@ -1,0 +1,39 @@
+"""Stock Keras models in float32, written as a user would write them."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from guider.data.vocabulary import END, START
+
+
+class StockLSTM:
+    """Embedding(300), LSTM(300), Dense(V), on batches padded to the corpus's longest sentence."""
+
+    def __init__(self, words: int, width: int) -> None:
+        self.width = width
+        self.embedding = keras.layers.Embedding(words, 300)
+        self.lstm = keras.layers.LSTM(300, return_sequences=True)
+        self.dense = keras.layers.Dense(words)
+        self.model = keras.Sequential([keras.Input([width]), self.embedding, self.lstm, self.dense])
+        self.model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+
+    def train(self, ids: np.ndarray) -> None:
+        targets = np.pad(ids, [(0, 0), (0, self.width - ids.shape[1])])
+        inputs = np.pad(targets[:, :-1], [(0, 0), (1, 0)], constant_values=START)
+        self.model.train_on_batch(inputs, targets)
+
+    @tf.function
+    def _sample(self, batch: int) -> tf.Tensor:
+        words, state = tf.fill([batch], START), [tf.zeros([batch, 300])] * 2
+        text = tf.TensorArray(tf.int32, self.width)
+        for time in tf.range(self.width):
+            output, state = self.lstm.cell(self.embedding(words), state)
+            words = tf.random.categorical(self.dense(output), 1, tf.int32)[:, 0]
+            text = text.write(time, words)
+        return tf.transpose(text.stack())
+
+    def sample(self, count: int, batch: int) -> int:
+        """Samples at least `count` sentences, and returns the number of real words."""
+        ids = np.concatenate([self._sample(batch) for _ in range(-(-count // batch))])
+        return int(((ids == END).cumsum(axis=1) == 0).sum())

@@ -1,0 +1,79 @@
+"""Times the code that the commands run against stock Keras and fast-bleu, in one process.
+
+python -m benchmarks.speed --data_dir=data --json [CASE...]
+"""
+
+import dataclasses
+import json
+import os
+import statistics
+import sys
+
+from benchmarks.timing import compare, hardware, peak_megabytes, rate
+from guider import cli
+from guider.errors import UserError
+from guider.runs.options import Options, option
+from guider.runs.settings import PRECISIONS
+
+TEXT_CASES = (
+    "mle_train",
+    "gmgan_pretrain",
+    "gmgan_policy_step",
+    "mle_sample",
+    "gmgan_sample",
+    "bleu",
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(Options):
+    data_dir: str = option(
+        os.environ.get("GUIDER_DATA_DIR", "data"), "Where the data sets are (GUIDER_DATA_DIR)."
+    )
+    rounds: int = option(3, "Timed turns for each side.", low=1)
+    samples: int = option(10_000, "Sentences to sample and to score.", low=2, high=10_000)
+    precision: str = option("auto", "Ours; the baselines are float32.", choices=PRECISIONS)
+    softmax_samples: int | None = option(None, "Overrides the trainer's default.", low=0)
+
+
+def _product_rate(precision: str) -> float:
+    """Floating-point operations a second in one large matrix product."""
+    import tensorflow as tf
+
+    matrix = tf.ones([2048, 2048], precision)
+
+    def work() -> float:
+        tf.matmul(matrix, matrix)[0, 0].numpy()
+        return 2 * 2048**3
+
+    return statistics.median(rate(work) for _ in range(7))
+
+
+def _measure(values: cli.Values, *names: str) -> None:
+    as_json = values.pop("json", False)
+    settings = Settings.create(values)
+    if unknown := set(names) - set(TEXT_CASES):
+        raise UserError(f"Unknown case {unknown.pop()}. Choose from: {', '.join(TEXT_CASES)}.")
+    from benchmarks.text_cases import TextCases
+
+    options = {key: values[key] for key in ("precision", "softmax_samples") if key in values}
+    cases = TextCases(settings.data_dir, settings.samples, **options)
+    precision = cases.cluster.precision
+    peak = _product_rate(precision)
+    print(f"{hardware()}, {precision}, {peak / 1e9:.0f} GFLOP/s in products", file=sys.stderr)
+    results = {}
+    for name in names or TEXT_CASES:
+        case = getattr(cases, name)()
+        result = compare(case, settings.rounds)
+        if case.operations:
+            result["share_of_product_rate"] = result["ours"] * case.operations / peak
+        result["peak_megabytes"] = peak_megabytes()
+        results[name] = {key: round(value, 2) for key, value in result.items()}
+        figures = ", ".join(f"{key} {value}" for key, value in results[name].items())
+        print(f"{name} ({case.unit}): {figures}", file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    cli.run(_measure, __doc__, [Settings, cli.Output], positional=True)

@@ -1,0 +1,51 @@
+"""Times two pieces of work turn about, so that a machine's moods hit both alike."""
+
+import dataclasses
+import os
+import platform
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+# Does some work, and returns how much: sentences or words.
+Work = Callable[[], float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    ours: Work
+    baseline: Work
+    unit: str = "sentences/s"
+    # Floating-point operations in matrix products, for one unit of our work.
+    operations: float | None = None
+
+
+def rate(work: Work) -> float:
+    began = time.perf_counter()
+    return work() / (time.perf_counter() - began)
+
+
+def compare(case: Case, rounds: int) -> dict[str, float]:
+    """Median rates, after one unmeasured round that pays for tracing."""
+    pairs = [(rate(case.ours), rate(case.baseline)) for _ in range(rounds + 1)][1:]
+    ours, baseline = map(statistics.median, zip(*pairs, strict=True))
+    return {"ours": ours, "baseline": baseline, "ratio": ours / baseline}
+
+
+def megabytes(max_rss: int) -> float:
+    return max_rss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def peak_megabytes() -> float:
+    return megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+
+
+def hardware() -> str:
+    name = platform.processor()
+    if platform.system() == "Linux":
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        name = next((line.split(": ")[1] for line in lines if "model name" in line), name)
+    return f"{name}, {os.cpu_count()} cores"
