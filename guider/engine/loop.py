@@ -1,4 +1,4 @@
-"""The stage loop that every job shares: steps, validation, early stopping, checkpoints, resuming."""
+"""The stage loop of every job: steps, validation, early stopping, checkpoints and resuming."""
 
 import contextlib
 import dataclasses
@@ -155,7 +155,7 @@ class Trainer:
         self._save_latest(stage)
 
     def _log(self, stage: Stage, monitor: Monitor) -> None:
-        """Fetches the logs of several steps at once, so that a device need not wait for the host."""
+        """Fetches the logs of several steps at once, so that a device seldom waits for the host."""
         if not self._unlogged:
             return
         record = self._records[stage.name]

@@ -62,7 +62,7 @@ def training_log_probabilities(
 
 @functools.cache
 def inclusion_probabilities(size: int, samples: int) -> np.ndarray:
-    """Ids are in order of frequency, so by Zipf's law π = min(1, k / rank), summing to `samples`."""
+    """Ids are in order of frequency, so π = min(1, k / rank), summing to about `samples`."""
     ranks = np.arange(1, size + 1)
     tails = np.cumsum(1 / ranks[::-1])[::-1] - 1 / ranks
     certain = ranks[np.searchsorted(ranks * (1 + tails), samples)]

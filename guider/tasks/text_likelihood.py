@@ -1,4 +1,4 @@
-"""Held-out likelihood: exact for the plain LSTM, an importance-weighted bound with a latent code."""
+"""Held-out likelihood: exact for the plain LSTM, and a bound for models with a latent code."""
 
 import math
 

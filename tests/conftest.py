@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests import toy
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not os.environ.get("GUIDER_DATA_DIR"):
+        pytest.skip("needs GUIDER_DATA_DIR")
+    return Path(os.environ["GUIDER_DATA_DIR"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def toy_file(tmp_path_factory):
+    return toy.write_corpus(tmp_path_factory.mktemp("corpus") / "toy.txt")
+
+
+@pytest.fixture(scope="session")
+def toy_options(toy_file):
+    return {**toy.TINY, "train_file": toy_file, "max_steps": 12, "validate_every": 6}
+
+
+@pytest.fixture(scope="session")
+def toy_run(toy_options, tmp_path_factory):
+    """A finished GMGAN run. Tests must not change it."""
+    from guider import api
+
+    return api.train(**toy_options, run_dir=tmp_path_factory.mktemp("runs") / "toy")

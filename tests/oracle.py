@@ -1,0 +1,113 @@
+"""The guider paper's equations, slowly: one sentence and one word at a time, in NumPy."""
+
+import numpy as np
+
+from guider.data.vocabulary import START
+from guider.models.generator import GATE_SCALE
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def log_softmax(x):
+    return x - np.logaddexp.reduce(x, axis=-1, keepdims=True)
+
+
+def cosine(a, b):
+    norms = np.linalg.norm(a) * np.linalg.norm(b)
+    return a @ b / norms if norms else 0.0
+
+
+class Oracle:
+    def __init__(self, model):
+        self.w = {weight.name: weight.numpy().astype(float) for weight in model.weights}
+
+    def linear(self, name, x):
+        return x @ self.w[f"{name}.kernel"] + self.w[f"{name}.bias"]
+
+    def embed(self, name, word):
+        table = self.w[f"{name}.table"]
+        return table[word] * np.sqrt(table.shape[1])
+
+    def lstm(self, name, x, state):
+        hidden, memory = state
+        i, f, g, o = np.split(
+            self.linear(f"{name}.input", x) + hidden @ self.w[f"{name}.kernel"], 4
+        )
+        memory = sigmoid(f) * memory + sigmoid(i) * np.tanh(g)
+        return sigmoid(o) * np.tanh(memory), memory
+
+    def activations(self, name, words):
+        bias = self.w[f"{name}.bias"]
+        taps = np.split(self.w[f"{name}.kernel"], self.w[f"{name}.kernel"].shape[1] // len(bias), 1)
+        rows = []
+        for t in range(len(words)):
+            window = words[t::-1]
+            terms = [
+                self.embed(f"{name}.embedding", w) @ k for w, k in zip(window, taps, strict=False)
+            ]
+            rows.append(np.maximum(0, bias + sum(terms)))
+        return rows
+
+    def encode(self, words):
+        """Enc(Y_1..t), from this prefix alone."""
+        centre = self.w["encoder.centre"]
+        return np.max([0 * centre, *self.activations("encoder.cnn", words)], axis=0) - centre
+
+    def discriminate(self, words):
+        features = np.max(self.activations("discriminator.cnn", words), axis=0)
+        return self.linear("discriminator.verdict", features)[0]
+
+    def predictions(self, words, code):
+        """G(s_{t-1}, f_t) for t = 0 .. T - 1."""
+        state, predicted = np.split(self.linear("guider.start", code), 2), []
+        for t in range(len(words)):
+            feature = self.encode(words[:t])
+            state = self.lstm("guider.lstm", feature, state)
+            predicted.append(feature + self.linear("guider.change", state[0]))
+        return predicted
+
+    def log_distributions(self, words, code, gate="output"):
+        """Equations 5 to 8: log p(. | earlier words) at each position."""
+        w, guided = self.w, "generator.phi.kernel" in self.w
+        state = np.zeros((2, len(w["generator.lstm.kernel"])))
+        if guided:
+            state = np.split(self.linear("generator.start", code), 2)
+            predicted = self.predictions(words, code)
+        table = w.get("generator.output.table", w["generator.embedding.table"])
+        rows = []
+        for t, previous in enumerate([START, *words[:-1]]):
+            state = self.lstm("generator.lstm", self.embed("generator.embedding", previous), state)
+            output = state[0]
+            if "generator.narrow.kernel" in w:
+                output = self.linear("generator.narrow", output)
+            weights = 1 + GATE_SCALE * self.linear("generator.phi", predicted[t]) if guided else 1
+            if gate == "output":
+                rows.append(log_softmax(table @ (output * weights) + w["generator.bias"]))
+            else:
+                rows.append(log_softmax((table @ output + w["generator.bias"]) * weights))
+        return np.array(rows)
+
+    def guider_objective(self, words, code, c):
+        """Equation 9 at t = 0 .. T - 1."""
+        values = []
+        for t, guess in enumerate(self.predictions(words, code)):
+            now, future = self.encode(words[:t]), self.encode(words[: t + c])
+            values.append(cosine(future, guess) + cosine(future - now, guess - now))
+        return values
+
+    def feature_rewards(self, words, code, c):
+        """Equation 10 at t = 1 .. T."""
+        predicted, rewards = self.predictions(words, code), []
+        for t in range(1, len(words) + 1):
+            feature, guess, total = self.encode(words[:t]), predicted[max(t - c, 0)], 0
+            for i in range(1, c + 1):
+                past = self.encode(words[: max(t - i, 0)])
+                total += cosine(feature, guess) + cosine(feature - past, guess - past)
+            rewards.append(total / (2 * c))
+        return rewards
+
+
+def discounted(rewards, gamma):
+    return [sum(gamma**i * r for i, r in enumerate(rewards[t:])) for t in range(len(rewards))]

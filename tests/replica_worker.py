@@ -1,0 +1,55 @@
+"""Runs in a process of its own, since one process can hold only one strategy.
+
+Arguments: a strategy, a folder for the output, and the training file.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from guider.engine.checkpoints import named_weights, snapshot
+from guider.engine.cluster import IDS, over_replicas
+from guider.tasks.text_sampler import sample_batch
+from tests import toy
+
+# An odd batch splits unevenly, and the norm is small enough for clipping to act.
+OPTIONS = {"batch_size": 15, "clip_norm": 0.01, "generator_steps": 1}
+
+
+def first_steps(job):
+    """The state after two steps of each stage, with the logs."""
+    toy.randomise(job.model, scale=0.3)
+    found = {}
+    for stage in job.stages:
+        for step in range(2):
+            logs = stage.step(step, 0.4)
+        found |= {f"log {stage.name} {key}": value.numpy() for key, value in logs.items()}
+        for optimizer in stage.optimizers:
+            found |= snapshot(optimizer.state)
+    return found | snapshot(named_weights(job.model))
+
+
+def samples_by_replica(job):
+    def update(_, noise, fraction):
+        ids, _ = sample_batch(job.model, noise, job.template)
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+        mark = tf.cast(tf.reduce_sum(ids[:7] * tf.range(1, ids.shape[1] + 1)), tf.float32)
+        marks = over_replicas(tf.one_hot(replica, 2) * mark)
+        return {f"sample {r}": tf.stack([marks[r], 1.0]) for r in range(2)}
+
+    step = job.cluster.compile("marks", update, {"ids": IDS})
+    return {k: v.numpy() for k, v in step({"ids": np.ones((15, 1), np.int32)}, 0, 0.0).items()}
+
+
+if __name__ == "__main__":
+    strategy, output, train_file = sys.argv[1:]
+    if strategy == "mirrored":
+        halves = [tf.config.LogicalDeviceConfiguration()] * 2
+        tf.config.set_logical_device_configuration(
+            tf.config.list_physical_devices("CPU")[0], halves
+        )
+    job = toy.text_job(train_file, **OPTIONS, strategy=strategy)
+    found = first_steps(job) | samples_by_replica(job)
+    np.savez(Path(output), replicas=job.cluster.replicas, **found)

@@ -1,0 +1,100 @@
+import importlib
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests import toy
+
+MISTAKES = [
+    ("train", "", "Give --train_file, or a --dataset"),
+    ("train", "--dataset=ptb", "Unknown --dataset 'ptb'. Choose from: emnlp"),
+    ("train", "--train_file={tmp}/absent.txt", "absent.txt: No such file"),
+    ("train", "--train_file={tmp}/empty.txt", "empty.txt is empty"),
+    ("train", "--train_file={tmp}", "Is a directory"),
+    ("train", "--train_file={toy} --dataset=emnlp", "not both"),
+    ("train", "--train_file={toy} --run_dir={tmp}", "not a run or an empty folder"),
+    ("train", "--train_file={toy} --max_length=2", "longer than --max_length=2"),
+    ("train", "--train_file={toy} --encoding=klingon", "as klingon"),
+    ("train", "--batch_size=0", "--batch_size must be at least 2"),
+    ("train", "--batch_size=many", "--batch_size=many"),
+    ("train", "--dropout=nan", "--dropout must be"),
+    ("train", "--max_minutes=inf", "--max_minutes must be"),
+    ("train", "--model=gpt", "Choose from: gmgan, vae_g, mle"),
+    ("train", "--max_step=3", "Did you mean: max_steps"),
+    ("train", "--flagfile={tmp}/absent.cfg", "absent.cfg"),
+    ("train", "emnlp", "Unexpected argument 'emnlp'"),
+    ("prepare", "--train_file={tmp}/empty.txt", "empty.txt is empty"),
+    ("generate", "", "Give the --run_dir"),
+    ("generate", "--run_dir={tmp}", "is not a run folder"),
+    ("generate", "--run_dir={run} --temperature=-1", "--temperature must be at least 0"),
+    ("generate", "--run_dir={run} --checkpoint=best", "only: latest, pretrain, adversarial"),
+    ("evaluate", "--samples={toy}", "both --samples and --references"),
+    ("evaluate", "--samples={tmp}/empty.txt --references={toy}", "empty.txt is empty"),
+    ("evaluate", "--samples={toy} --references={toy} --top_p=.5", "does not go with --samples"),
+    ("evaluate", "--run_dir={run} --samples={toy}", "does not go with --run_dir"),
+]
+
+
+def main(name):
+    return importlib.import_module(f"guider.{name}").main
+
+
+@pytest.mark.parametrize(("name", "line", "message"), MISTAKES)
+def test_a_mistake_gets_one_clear_line(name, line, message, tmp_path, toy_file, toy_run, capsys):
+    (tmp_path / "empty.txt").touch()
+    with pytest.raises(SystemExit) as caught:
+        main(name)(line.format(tmp=tmp_path, toy=toy_file, run=toy_run).split())
+    assert message in caught.value.code
+    assert "\n" not in caught.value.code
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "status"),
+    [
+        *[(name, "--help", 0) for name in ("train", "generate", "evaluate", "prepare")],
+        ("train", "--model=gpt", 1),
+        ("generate", "--run_dir=absent", 1),
+        ("evaluate", "--samples={toy} --references={toy}", 0),
+        ("prepare", "--train_file={toy}", 0),
+    ],
+)
+def test_quick_answers_do_not_import_tensorflow(name, line, status, toy_file, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = toy.command(f"guider.{name}", *line.format(toy=toy_file).split())
+    assert done.returncode == status
+    assert "guider.api" in done.stderr
+    assert "tensorflow" not in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_later_flags_override_a_flag_file(tmp_path, toy_file, capsys):
+    (tmp_path / "f.cfg").write_text(f"# mine\n--train_file={toy_file}\n--vocab_size=3\n")
+    main("prepare")([f"--flagfile={tmp_path}/f.cfg", "--vocab_size=4", "--json"])
+    assert json.loads(capsys.readouterr().out)["vocabulary_words"] == 4
+
+
+def test_evaluate_prints_one_flat_object(toy_run, capsys):
+    main("evaluate")([f"--run_dir={toy_run}", "--num_samples=50", "--json"])
+    scores = json.loads(capsys.readouterr().out)
+    assert {"bleu_2", "self_bleu_4", "nll", "copy_rate", "distinct_share", "kl"} <= set(scores)
+    assert scores["num_samples"] == scores["self_bleu_samples"] == 50
+
+
+def test_generate_streams_and_ends_quietly_when_its_reader_does(toy_run):
+    line = [
+        sys.executable,
+        "-m",
+        "guider.generate",
+        f"--run_dir={toy_run}",
+        "--num_samples=1000000000",
+    ]
+    with subprocess.Popen(
+        line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=toy.ROOT
+    ) as process:
+        assert process.stdout.readline().strip()
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+    assert process.returncode == 0

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from guider.data.vocabulary import END, MASK, PAD, START, UNKNOWN
+from guider.engine.decoding import NEVER_WRITTEN, Decoder, decode, draw
+from guider.engine.noise import Noise
+from guider.models.text_model import build_model
+from guider.runs.text_settings import TextSettings
+from guider.tasks.text_sampler import Sampler
+from tests import oracle, toy
+
+WORDS = 70
+
+
+def spell(sentences, template, **options):
+    """Decodes with logits that are rigged so that each row spells its sentence."""
+
+    def step(_, state):
+        return 50 * tf.one_hot(state[:, 0], WORDS), None, tf.roll(state, -1, 1)
+
+    decoder = Decoder(step, tf.constant(sentences), tf.eye(WORDS), tf.zeros(WORDS))
+    uniform = Noise.whole(0, 0, len(sentences)).uniform("u", 2 * len(template[0]))
+    return decode(decoder, tf.constant(template), uniform, **options).numpy().tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"temperature": None}, {"top_p": 0.5}])
+def test_only_padding_follows_an_end_token(options):
+    sentences = [[9, END, 7, 7], [69, 8, 7, 6], [5, 6, END, 9]]
+    expected = [[9, END, PAD, PAD], [69, 8, 7, 6], [5, 6, END, PAD]]
+    assert spell(sentences, [[MASK] * 4] * 3, **options) == expected
+
+
+def test_given_words_are_kept():
+    template = [[20, MASK, UNKNOWN, MASK], [MASK, 21, PAD, PAD]]
+    assert spell([[5, 6, 7, 8]] * 2, template) == [[20, 6, UNKNOWN, 8], [5, 21, PAD, PAD]]
+
+
+def test_no_control_token_and_no_empty_sentence_is_written():
+    rows = np.array(spell([[END, UNKNOWN, PAD, START, MASK]] * 200, [[MASK] * 5] * 200))
+    assert not np.isin(rows, [UNKNOWN, START, MASK]).any()
+    assert not np.isin(rows[:, 0], [END, PAD]).any()
+    assert ((rows[:, 1:] == PAD) == np.isin(rows[:, :-1], [END, PAD])).all()
+
+
+@pytest.mark.parametrize("edge", [0.0, 1 - 2**-24])
+def test_an_impossible_word_is_not_drawn_at_the_ends_of_the_unit_interval(edge):
+    logits = np.full((1, 96), -1e9, np.float32)
+    logits[0, 40:44] = 0
+    assert 40 <= draw(tf.constant(logits), tf.fill([1, 2], edge))[0] < 44
+
+
+def assert_drawn_from(words, probabilities):
+    """Pearson's test, at five standard deviations."""
+    counts, expected = np.bincount(words, minlength=len(probabilities)), len(words) * probabilities
+    possible = expected > 0
+    assert not counts[~possible].any()
+    freedom = possible.sum() - 1
+    statistic = np.sum((counts - expected)[possible] ** 2 / expected[possible])
+    assert statistic < freedom + 5 * np.sqrt(2 * freedom)
+
+
+@pytest.mark.parametrize(
+    ("temperature", "top_p", "precision"),
+    [(1.0, 1.0, "float32"), (0.7, 1.0, "float32"), (1.0, 0.6, "float32"), (1.0, 1.0, "bfloat16")],
+)
+def test_the_sampler_follows_the_exact_softmax(temperature, top_p, precision):
+    model = toy.randomise(build_model(TextSettings(**toy.TINY, model="mle"), WORDS))
+    sampler = Sampler(model, longest=1, precision=precision)
+    rows = np.array(list(sampler.sample(40_000, 1, temperature, top_p, prefix=[9])))
+    logits = oracle.Oracle(model).log_distributions([9, END], None)[1] / temperature
+    logits[list(NEVER_WRITTEN)] = -np.inf
+    exact = np.exp(oracle.log_softmax(logits))
+    order = np.argsort(-exact)
+    exact[order[np.cumsum(exact[order]) - exact[order] >= top_p]] = 0
+    assert_drawn_from(rows[:, 1], exact / exact.sum())
+
+
+def test_a_seed_fixes_the_samples_whatever_their_number():
+    sampler = Sampler(toy.randomise(build_model(TextSettings(**toy.TINY), WORDS)), 6, "float32")
+    few, many, other = (list(sampler.sample(n, seed)) for n, seed in [(5, 3), (600, 3), (5, 4)])
+    assert few == many[:5] != other
+    assert many[:5] != many[512:517]

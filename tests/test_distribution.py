@@ -1,0 +1,67 @@
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from guider.runs.folder import RunFolder
+from tests import replica_worker, toy
+
+
+def run_workers(*argument_lists):
+    """One process for each list, as a cluster on loopback."""
+    with contextlib.ExitStack() as stack:
+        holders = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in argument_lists
+        ]
+        cluster = {"worker": [f"127.0.0.1:{holder.getsockname()[1]}" for holder in holders]}
+    workers = []
+    try:
+        for index, arguments in enumerate(argument_lists):
+            config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+            extra = {"TF_CONFIG": config, "no_proxy": "127.0.0.1"} if len(holders) > 1 else {}
+            environment = os.environ | extra | {"CUDA_VISIBLE_DEVICES": ""}
+            line = [sys.executable, "-m", *map(str, arguments)]
+            workers.append(subprocess.Popen(line, env=environment, cwd=toy.ROOT))
+        assert [worker.wait(600) for worker in workers] == [0] * len(workers)
+    finally:
+        for worker in workers:
+            worker.kill()
+
+
+@pytest.fixture(scope="module")
+def one_device(toy_file):
+    return replica_worker.first_steps(toy.text_job(toy_file, **replica_worker.OPTIONS))
+
+
+@pytest.mark.parametrize(("strategy", "processes"), [("mirrored", 1), ("multi_worker", 2)])
+def test_two_replicas_make_the_one_device_update(
+    strategy, processes, one_device, toy_file, tmp_path
+):
+    outputs = [tmp_path / f"{index}.npz" for index in range(processes)]
+    run_workers(*(["tests.replica_worker", strategy, output, toy_file] for output in outputs))
+    norms = [value for key, value in one_device.items() if key.endswith("gradient_norm")]
+    assert min(norms) > replica_worker.OPTIONS["clip_norm"]
+    for found in map(np.load, outputs):
+        assert found["replicas"] == 2
+        assert found["sample 0"] != found["sample 1"]
+        for key, expected in one_device.items():
+            relative = 1e-4 if key.startswith("log") else 0
+            np.testing.assert_allclose(found[key], expected, relative, 1e-6, err_msg=key)
+
+
+def test_two_workers_run_every_stage_and_only_the_chief_writes(toy_options, toy_run, tmp_path):
+    flags = toy.as_flags(toy_options | {"strategy": "multi_worker", "max_minutes": 600})
+    run_workers(*(["guider.train", *flags, f"--run_dir={tmp_path / name}"] for name in "ab"))
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+    results = RunFolder(tmp_path / "a").read_results()
+    assert (results["finished"], results["replicas"]) == (True, 2)
+    spread, alone = (
+        RunFolder(run).read_checkpoint("pretrain")[0] for run in (tmp_path / "a", toy_run)
+    )
+    for name, weights in alone.items():
+        np.testing.assert_allclose(spread[name], weights, atol=1e-4, err_msg=name)

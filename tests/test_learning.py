@@ -1,0 +1,120 @@
+"""Each objective of Algorithm 1 really learns, on a toy grammar."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from guider.engine.checkpoints import named_weights, restore, snapshot
+from guider.engine.noise import Noise
+from guider.engine.packing import pack
+from guider.tasks.text_sampler import sample_batch
+from tests import toy
+from tests.graphs import host_only_operations
+
+OPTIONS = {
+    "batch_size": 32,
+    "learning_rate": 0.02,
+    "discriminator_learning_rate": 0.01,
+    "policy_learning_rate": 0.005,
+    "rl_weight": 1.0,
+    "dropout": 0.0,
+}
+
+
+def train(stage, steps):
+    return [stage.step(step, step / steps) for step in range(steps)]
+
+
+def valid_share(job):
+    sentences = map(job.corpus.vocabulary.decode, job.validator.sampler.sample(1000))
+    return np.mean([" ".join(words) in toy.VALID for words in sentences])
+
+
+@pytest.fixture(scope="module")
+def pretrained(toy_file):
+    job = toy.text_job(toy_file, **OPTIONS)
+    train(job.stages[0], 300)
+    return job
+
+
+def test_pretraining_nears_the_grammars_entropy(pretrained):
+    entropy = np.log(len(toy.SENTENCES)) / 8
+    assert entropy * 0.97 < pretrained.stages[0].validate().metrics["nll"] < entropy * 1.15
+    assert valid_share(pretrained) > 0.9
+
+
+def test_the_guider_beats_copying_and_prefers_real_sentences(pretrained):
+    scores = pretrained.stages[0].validate().metrics
+    assert scores["guider_cosine"] > scores["copy_cosine"] + 0.1
+    assert scores["live_features"] > 0.5
+    for part in ("reward", "late_reward"):
+        for spoiled in ("shuffled", "random", "repeated"):
+            assert scores[f"{part}_real"] > scores[f"{part}_{spoiled}"] + 0.05
+
+
+def test_the_centre_moves_to_the_mean_feature(pretrained):
+    ids = pretrained.corpus.train.padded(np.arange(200))
+    encoder = pretrained.model.encoder
+    leftover = np.mean(encoder(pack(ids)).after, axis=0)
+    assert np.linalg.norm(leftover) < 0.1 * np.linalg.norm(encoder.centre.numpy())
+
+
+@pytest.mark.parametrize("options", [{"precision": "bfloat16"}, {"softmax_samples": 0}], ids=str)
+def test_precision_and_the_sampled_softmax_cost_under_one_percent(toy_file, pretrained, options):
+    job = toy.text_job(toy_file, **OPTIONS | options)
+    train(job.stages[0], 300)
+    ours, other = (j.stages[0].validate().metrics["nll"] for j in (pretrained, job))
+    assert other == pytest.approx(ours, rel=0.01)
+
+
+@pytest.mark.parametrize("reward", ["both", "final", "feature"])
+def test_the_policy_step_raises_the_share_of_valid_sentences(toy_file, pretrained, reward):
+    job = toy.text_job(toy_file, **OPTIONS, reward=reward)
+    train(job.stages[0], 35)
+    # A weak generator under a guider that knows the grammar.
+    judges = {n: w for n, w in named_weights(job.model).items() if n.startswith(("enc", "gui"))}
+    restore(judges, snapshot(named_weights(pretrained.model)))
+    if reward != "feature":
+        train(job.stages[1], 100)
+        assert job.stages[1].validate().metrics["accuracy"] > 0.7
+    before, frozen = valid_share(job), snapshot(judges)
+    for step in range(150):
+        logs = job.stages[-1].step(step, 0.5)
+    assert logs["rl_share"] == 1  # so likelihood played no part
+    assert before < 0.5
+    assert valid_share(job) > before + 0.2
+    np.testing.assert_equal(snapshot(judges), frozen)
+
+
+def test_only_the_rewarded_sentence_is_credited_in_any_order(toy_file, monkeypatch):
+    job = toy.text_job(toy_file, reward="final")
+    noise = Noise.whole(0, 0, 6)
+    ids, _ = sample_batch(job.model, noise, job.template)
+    for lucky in (0, 3, 5):
+        verdicts = tf.where(tf.range(6) == lucky, 20.0, -20.0)
+        monkeypatch.setattr(job.model.discriminator, "call", lambda _, v=verdicts: v)
+        samples = pack(ids)
+        advantages, _ = job.stages[-1].advantages(ids, samples, None)
+        assert set(samples.rows[advantages > 1e-3].numpy()) == {lucky}
+
+
+def test_a_generator_that_repeats_one_sentence_can_never_be_best(pretrained, monkeypatch):
+    row = pretrained.validator.text[0].tolist()
+    assert pretrained.validator.by_bleu().score is not None
+    monkeypatch.setattr(pretrained.validator.sampler, "sample", lambda count, **_: [row] * count)
+    validation = pretrained.validator.by_bleu()
+    assert validation.score is None
+    assert validation.metrics["bleu_4"] == 1
+    assert validation.metrics["distinct_share"] < 0.01
+
+
+def test_steps_are_traced_once_and_can_stay_on_a_gpu(toy_file):
+    job = toy.text_job(toy_file, batch_size=2)
+    for stage in job.stages:
+        train(stage, 8)
+        assert stage.update.experimental_get_tracing_count() == 1
+        assert not host_only_operations(stage.update)
+    on_host = tf.function(
+        lambda: tf.numpy_function(lambda: 1.0, [], tf.float64), input_signature=[]
+    )
+    assert host_only_operations(on_host) == {"PyFunc"}

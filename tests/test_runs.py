@@ -1,0 +1,153 @@
+"""Whole runs, through the Python interface."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from guider import api
+from guider.engine.checkpoints import named_weights, snapshot
+from guider.errors import UserError
+from guider.runs.folder import RunFolder
+from guider.tasks import gmgan
+from tests import toy
+
+
+@pytest.fixture(scope="module")
+def trained(toy_run):
+    return api.load(toy_run)
+
+
+def test_every_stage_runs_and_the_scores_before_rl_are_kept(toy_run, trained):
+    results = RunFolder(toy_run).read_results()
+    assert results["finished"]
+    assert {name: stage["steps"] for name, stage in results["stages"].items()} == {
+        "pretrain": 12,
+        "discriminator": 12,
+        "adversarial": 12,
+    }
+    assert [row["step"] for row in results["stages"]["adversarial"]["validation"]] == [0, 6, 12]
+    assert (trained.stage, trained.step) == (
+        "adversarial",
+        results["stages"]["adversarial"]["best_step"],
+    )
+    assert api.load(toy_run, checkpoint="pretrain").stage == "pretrain"
+
+
+def test_a_run_broken_in_every_stage_ends_with_the_same_weights(
+    toy_run, toy_options, tmp_path, monkeypatch
+):
+    breaks = {"pretrain": 8, "discriminator": 3, "adversarial": 9}
+
+    def breaking(original):
+        def step(stage, index, fraction):
+            if breaks.get(stage.name) == index:
+                del breaks[stage.name]
+                raise InterruptedError
+            return original(stage, index, fraction)
+
+        return step
+
+    for stage in (gmgan.Pretraining, gmgan.DiscriminatorPretraining, gmgan.AdversarialTraining):
+        monkeypatch.setattr(stage, "step", breaking(stage.step))
+    for _ in range(3):
+        with pytest.raises(InterruptedError):
+            api.train(**toy_options, run_dir=tmp_path)
+    api.train(**toy_options, run_dir=tmp_path)
+    for name in ("pretrain", "discriminator", "adversarial"):
+        np.testing.assert_equal(
+            *(RunFolder(run).read_checkpoint(name) for run in (tmp_path, toy_run))
+        )
+    last = (RunFolder(run).read_results()["stages"]["adversarial"] for run in (tmp_path, toy_run))
+    np.testing.assert_equal(*(stage["validation"] for stage in last))
+
+
+def test_a_moved_run_gives_the_same_text_in_a_fresh_process(toy_run, trained, toy_file, tmp_path):
+    moved = shutil.copytree(toy_run, tmp_path / "moved")
+    (moved / "checkpoints/latest.npz").unlink()  # and with it the optimiser
+    done = toy.command("guider.generate", f"--run_dir={moved}", "--num_samples=20", "--seed=5")
+    assert done.stdout.splitlines() == trained.generate(20, seed=5)
+    assert str(toy_file.parent) not in (moved / "run.json").read_text()
+
+
+def test_a_checkpoint_holds_every_weight(toy_run, trained):
+    arrays, _ = RunFolder(toy_run).read_checkpoint("adversarial")
+    np.testing.assert_equal(snapshot(named_weights(trained.model)), arrays)
+    networks = {"encoder", "posterior", "guider", "generator", "discriminator"}
+    assert {name.split(".")[0] for name in arrays} == networks
+
+
+@pytest.mark.parametrize("model", ["mle", "vae_g"])
+def test_scoring_a_run_agrees_with_scoring_its_generated_text(tmp_path, model):
+    lines = [f'"{line.capitalize()}" said Mr. X, who can\'t go.' for line in toy.SENTENCES[::9]]
+    for name, part in (("train", lines[40:]), ("test", lines[:40])):
+        (tmp_path / name).write_text("\n".join(part))
+    options = toy.TINY | {"tokenizer": "text", "model": model, "max_steps": 5}
+    files = {f"{name}_file": tmp_path / name for name in ("train", "test")}
+    run = api.load(api.train(**options, **files, run_dir=tmp_path / "run"))
+    of_run = run.evaluate(num_samples=100, seed=2)
+    of_text = api.score(run.generate(100, seed=2), lines[:40], tokenizer="text", lowercase=False)
+    assert of_text.items() <= of_run.items()
+    assert (run.stage, of_run["num_references"]) == ("pretrain", 40)
+    assert run.generate(1, prefix="Zoë can't", tokens=True)[0].startswith("Zoë ca n't ")
+
+
+def test_evaluation_at_a_given_diversity(trained):
+    usual = trained.evaluate(num_samples=1000, self_bleu_samples=500, importance_samples=0)
+    target = usual["self_bleu_4"] + 0.05
+    cooled = trained.evaluate(num_samples=1000, at_self_bleu=target, importance_samples=0)
+    assert cooled["self_bleu_4"] == pytest.approx(target, abs=0.01)
+    assert cooled["temperature"] < 1
+
+
+def test_copied_samples_are_counted(trained, toy_file, monkeypatch):
+    held_out = {" ".join(s) for split in ("valid", "test") for s in trained.stored.held_out(split)}
+    seen = next(line for line in toy_file.read_text().splitlines() if line not in held_out)
+    rows = [trained.stored.vocabulary.encode(s.split()) for s in (seen, *sorted(held_out)[:3])]
+    monkeypatch.setattr(trained._sampler, "sample", lambda *_: rows)
+    assert trained.evaluate(num_samples=4, importance_samples=0)["copy_rate"] == 0.25
+
+
+def test_a_finished_run_is_left_alone(toy_run, toy_options):
+    def contents():
+        return {path: path.read_bytes() for path in toy_run.rglob("*") if path.is_file()}
+
+    before = contents()
+    api.train(**toy_options | {"max_steps": 50}, run_dir=toy_run)
+    assert contents() == before
+
+
+def test_resuming_with_other_settings_or_data_names_the_difference(toy_run, toy_options, tmp_path):
+    with pytest.raises(UserError, match="hidden_size is 16 there and 8 here"):
+        api.train(**toy_options | {"hidden_size": 8}, run_dir=toy_run)
+    other = toy.write_corpus(tmp_path / "toy.txt", 300)
+    with pytest.raises(UserError, match="sha256 is"):
+        api.train(**toy_options | {"train_file": other}, run_dir=toy_run)
+
+
+def test_a_second_trainer_is_refused_and_a_cut_short_start_is_not(toy_options, tmp_path):
+    with RunFolder(tmp_path).claimed(), pytest.raises(UserError, match="Another process"):
+        api.train(**toy_options, run_dir=tmp_path)
+    (tmp_path / "vocabulary.json").write_text("[")
+    api.train(**toy_options | {"max_steps": 1, "model": "mle"}, run_dir=tmp_path)
+    assert api.load(tmp_path).step == 1
+
+
+def test_damaged_pickled_and_newer_runs_are_refused(toy_run, tmp_path):
+    run = shutil.copytree(toy_run, tmp_path / "run")
+    checkpoint = run / "checkpoints/adversarial.npz"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
+    with pytest.raises(UserError, match=r"adversarial\.npz is missing or damaged"):
+        api.load(run)
+    np.savez(checkpoint, weights=np.array([{}], object))
+    with pytest.raises(UserError, match="damaged"):
+        api.load(run)
+    (run / "run.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(UserError, match="format 99"):
+        api.load(run)
+
+
+def test_a_misspelt_keyword_is_named():
+    with pytest.raises(UserError, match="Did you mean max_steps"):
+        api.train(max_step=3)

@@ -1,0 +1,77 @@
+"""A toy grammar, and settings small enough to learn it in seconds."""
+
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+
+_SLOTS = [
+    ["the", "a", "my"],
+    ["red", "old", "tiny", "calm"],
+    ["cat", "dog", "bird", "fox", "hen"],
+    ["sees", "likes", "finds", "follows"],
+    ["us", "them", "her"],
+    [".", "today .", "at night ."],
+]
+SENTENCES = [" ".join(words) for words in itertools.product(*_SLOTS)]
+VALID = set(SENTENCES)
+
+TINY = {
+    "tokenizer": "spaces",
+    "embedding_size": 12,
+    "hidden_size": 16,
+    "feature_size": 20,
+    "latent_size": 3,
+    "discriminator_size": 16,
+    "batch_size": 16,
+    "softmax_samples": 20,
+    "precision": "float32",
+}
+
+
+def write_corpus(path, count=600):
+    chosen = np.random.default_rng(0).choice(SENTENCES, count, replace=False)
+    path.write_text("\n".join(chosen) + "\n")
+    return path
+
+
+def as_flags(settings):
+    return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def command(module, *arguments, **options):
+    """Runs a command in a fresh process."""
+    line = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, cwd=ROOT, timeout=600, **options)
+
+
+def text_job(train_file, **options):
+    from guider.engine.cluster import Cluster
+    from guider.runs.text_run import load_corpus
+    from guider.runs.text_settings import TextSettings
+    from guider.tasks.gmgan import TextJob
+
+    settings = TextSettings.create({**TINY, "train_file": train_file, **options})
+    return TextJob(settings, load_corpus(settings), Cluster(settings))
+
+
+def randomise(model, seed=0, scale=0.5):
+    """Moves every weight off its start, where zeros would hide mistakes."""
+    random = np.random.default_rng(seed)
+    for weight in model.weights:
+        weight.assign(random.normal(0, scale, weight.shape))
+    return model
+
+
+def random_ids(random, words, batch=5, longest=9):
+    """Sentences of mixed length, one of them a single word, with end tokens and padding."""
+    from guider.data.sentences import Sentences
+    from guider.data.vocabulary import FIRST_WORD
+
+    lengths = [1, *random.integers(1, longest + 1, batch - 2), longest]
+    rows = [random.integers(FIRST_WORD, words, length) for length in random.permutation(lengths)]
+    return Sentences.from_ids(rows).padded(np.arange(batch))
