@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from guider.data.vocabulary import END, START
+from guider.data.vocabulary import END, MASK, START
 
 
 class StockLSTM:
@@ -37,3 +37,22 @@ class StockLSTM:
         """Samples at least `count` sentences, and returns the number of real words."""
         ids = np.concatenate([self._sample(batch) for _ in range(-(-count // batch))])
         return int(((ids == END).cumsum(axis=1) == 0).sum())
+
+
+class StockSeq2Seq:
+    """Two GRU(650) each side, attention, embedding 300, and Dense(V) on every position."""
+
+    def __init__(self, words: int, length: int) -> None:
+        layers = keras.layers
+        inputs, embedding = [keras.Input([length]) for _ in range(2)], layers.Embedding(words, 300)
+        memory, decoded = map(embedding, inputs)
+        for _ in range(2):
+            memory, state = layers.GRU(650, return_sequences=True, return_state=True)(memory)
+            decoded = layers.GRU(650, return_sequences=True)(decoded, initial_state=state)
+        logits = layers.Dense(words)(decoded + layers.Attention()([decoded, memory]))
+        self.model = keras.Model(inputs, logits)
+        self.model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+
+    def train(self, ids: np.ndarray, mask: np.ndarray) -> None:
+        previous = np.pad(ids[:, :-1], [(0, 0), (1, 0)], constant_values=START)
+        self.model.train_on_batch([np.where(mask, MASK, ids), previous], ids)

@@ -4,15 +4,15 @@ python -m benchmarks.speed --data_dir=data --json [CASE...]
 """
 
 import dataclasses
+import functools
 import json
-import os
 import statistics
 import sys
 
-from benchmarks.timing import compare, hardware, peak_megabytes, rate
+from benchmarks.timing import DataOption, compare, hardware, peak_megabytes, rate
 from guider import cli
 from guider.errors import UserError
-from guider.runs.options import Options, option
+from guider.runs.options import option
 from guider.runs.settings import PRECISIONS
 
 TEXT_CASES = (
@@ -23,13 +23,12 @@ TEXT_CASES = (
     "gmgan_sample",
     "bleu",
 )
+MASKGAN_CASES = ("maskgan_pretrain", "maskgan_policy_step")
+CASES = TEXT_CASES + MASKGAN_CASES
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(Options):
-    data_dir: str = option(
-        os.environ.get("GUIDER_DATA_DIR", "data"), "Where the data sets are (GUIDER_DATA_DIR)."
-    )
+class Settings(DataOption):
     rounds: int = option(3, "Timed turns for each side.", low=1)
     samples: int = option(10_000, "Sentences to sample and to score.", low=2, high=10_000)
     precision: str = option("auto", "Ours; the baselines are float32.", choices=PRECISIONS)
@@ -52,18 +51,22 @@ def _product_rate(precision: str) -> float:
 def _measure(values: cli.Values, *names: str) -> None:
     as_json = values.pop("json", False)
     settings = Settings.create(values)
-    if unknown := set(names) - set(TEXT_CASES):
-        raise UserError(f"Unknown case {unknown.pop()}. Choose from: {', '.join(TEXT_CASES)}.")
+    if unknown := set(names) - set(CASES):
+        raise UserError(f"Unknown case {unknown.pop()}. Choose from: {', '.join(CASES)}.")
+    from benchmarks.maskgan_cases import MaskGanCases
     from benchmarks.text_cases import TextCases
+    from guider.engine import devices
 
     options = {key: values[key] for key in ("precision", "softmax_samples") if key in values}
-    cases = TextCases(settings.data_dir, settings.samples, **options)
-    precision = cases.cluster.precision
+    text = functools.cache(lambda: TextCases(settings.data_dir, settings.samples, **options))
+    masked = functools.cache(lambda: MaskGanCases(settings.data_dir, **options))
+    devices.set_up()
+    precision = devices.resolve_precision(settings.precision)
     peak = _product_rate(precision)
     print(f"{hardware()}, {precision}, {peak / 1e9:.0f} GFLOP/s in products", file=sys.stderr)
     results = {}
-    for name in names or TEXT_CASES:
-        case = getattr(cases, name)()
+    for name in names or CASES:
+        case = getattr(text() if name in TEXT_CASES else masked(), name)()
         result = compare(case, settings.rounds)
         if case.operations:
             result["share_of_product_rate"] = result["ours"] * case.operations / peak

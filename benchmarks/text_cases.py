@@ -2,14 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Callable
 
 import numpy as np
 
 from benchmarks.baselines import StockLSTM
-from benchmarks.timing import Case, Work, rate
+from benchmarks.timing import Case, Work, rate, stepping
 from guider.engine.batching import Batches
-from guider.engine.cluster import Cluster, Logs
+from guider.engine.cluster import Cluster
 from guider.metrics.samples import REPORTED_ORDERS, score_samples
 from guider.runs.text_run import load_corpus
 from guider.runs.text_settings import TextSettings
@@ -18,18 +17,6 @@ from guider.tasks.gmgan import AdversarialTraining, TextJob
 # Enough for samples to be of news length, which the sampling and policy cases depend on.
 _WARM_UP_STEPS = 100
 _BASELINE_BATCHES = (64, 256, 1024)
-
-
-def stepping(step: Callable[[int, float], Logs], batch_size: int, steps: int) -> Work:
-    counter = itertools.count()
-
-    def work() -> float:
-        for _ in range(steps):
-            logs = step(next(counter), 0.5)
-        logs["loss"].numpy()  # waits for a GPU
-        return steps * batch_size
-
-    return work
 
 
 class TextCases:

@@ -1,6 +1,7 @@
 """Times two pieces of work turn about, so that a machine's moods hit both alike."""
 
 import dataclasses
+import itertools
 import os
 import platform
 import resource
@@ -9,9 +10,19 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+from guider.runs.options import Options, option
 
 # Does some work, and returns how much: sentences or words.
 Work = Callable[[], float]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataOption(Options):
+    data_dir: str = option(
+        os.environ.get("GUIDER_DATA_DIR", "data"), "Where the data sets are (GUIDER_DATA_DIR)."
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +32,19 @@ class Case:
     unit: str = "sentences/s"
     # Floating-point operations in matrix products, for one unit of our work.
     operations: float | None = None
+
+
+def stepping(step: Callable[[int, float], Any], batch_size: int, steps: int) -> Work:
+    """Further training steps of a stage, from half way through its schedules."""
+    counter = itertools.count()
+
+    def work() -> float:
+        for _ in range(steps):
+            logs = step(next(counter), 0.5)
+        logs["loss"].numpy()  # waits for a GPU
+        return steps * batch_size
+
+    return work
 
 
 def rate(work: Work) -> float:

@@ -31,8 +31,7 @@ __all__ = ["UserError", "load", "prepare", "score", "train"]
 def train(**options: Any) -> Path:
     """Trains a model through every stage, or resumes one, and returns its run folder."""
     settings = TextSettings.create(options)
-    source = settings.dataset or Path(settings.train_file or "").stem
-    folder = RunFolder(settings.run_dir or Path("runs", f"{source}-{settings.model}"))
+    folder = RunFolder(settings.run_dir or settings.default_run_dir(settings.model))
     folder.check_usable()
     corpus = text_run.load_corpus(settings)
     description = text_run.describe(settings, corpus)
@@ -54,9 +53,7 @@ def train(**options: Any) -> Path:
 def load(run_dir: str | Path, **options: Any) -> "TrainedText":
     """Opens a run, for its `generate`, `stream` and `evaluate`."""
     settings = LoadingSettings.create({"run_dir": run_dir, **options})
-    if not settings.run_dir:
-        raise UserError("Give the --run_dir of a trained run.")
-    stored = text_run.StoredTextRun(RunFolder(settings.run_dir))
+    stored = text_run.StoredTextRun(settings.folder())
     checkpoint = stored.folder.choose_checkpoint(settings.checkpoint, text_run.GENERATOR_STAGES)
     from guider.tasks.trained_text import TrainedText
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests import toy
+from tests.maskgan.toy import write_reviews
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -31,3 +32,8 @@ def toy_run(toy_options, tmp_path_factory):
     from guider import api
 
     return api.train(**toy_options, run_dir=tmp_path_factory.mktemp("runs") / "toy")
+
+
+@pytest.fixture(scope="session")
+def reviews_file(tmp_path_factory):
+    return write_reviews(tmp_path_factory.mktemp("reviews") / "reviews.csv")

@@ -1,6 +1,6 @@
 """Runs in a process of its own, since one process can hold only one strategy.
 
-Arguments: a strategy, a folder for the output, and the training file.
+Arguments: a strategy, a folder for the output, and the two toy files.
 """
 
 import sys
@@ -12,10 +12,27 @@ import tensorflow as tf
 from guider.engine.checkpoints import named_weights, snapshot
 from guider.engine.cluster import IDS, over_replicas
 from guider.tasks.text_sampler import sample_batch
+from maskgan.run import load_corpus
+from maskgan.settings import MaskGanSettings
+from maskgan.stages import MaskGanJob
 from tests import toy
+from tests.maskgan import toy as maskgan_toy
 
 # An odd batch splits unevenly, and the norm is small enough for clipping to act.
 OPTIONS = {"batch_size": 15, "clip_norm": 0.01, "generator_steps": 1}
+
+
+def jobs(sentences, reviews, strategy="one_device"):
+    """Both trainers on one strategy."""
+    text = toy.text_job(sentences, **OPTIONS, strategy=strategy)
+    settings = MaskGanSettings(**maskgan_toy.TINY | OPTIONS, train_file=reviews)
+    return text, MaskGanJob(settings, load_corpus(settings), text.cluster)
+
+
+def all_first_steps(both):
+    return {
+        f"{i} {key}": value for i, job in enumerate(both) for key, value in first_steps(job).items()
+    }
 
 
 def first_steps(job):
@@ -35,7 +52,7 @@ def samples_by_replica(job):
     def update(_, noise, fraction):
         ids, _ = sample_batch(job.model, noise, job.template)
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-        mark = tf.cast(tf.reduce_sum(ids[:7] * tf.range(1, ids.shape[1] + 1)), tf.float32)
+        mark = tf.cast(tf.reduce_sum(ids[:7] * tf.range(1, len(job.template) + 1)), tf.float32)
         marks = over_replicas(tf.one_hot(replica, 2) * mark)
         return {f"sample {r}": tf.stack([marks[r], 1.0]) for r in range(2)}
 
@@ -44,12 +61,12 @@ def samples_by_replica(job):
 
 
 if __name__ == "__main__":
-    strategy, output, train_file = sys.argv[1:]
+    strategy, output, *files = sys.argv[1:]
     if strategy == "mirrored":
         halves = [tf.config.LogicalDeviceConfiguration()] * 2
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices("CPU")[0], halves
         )
-    job = toy.text_job(train_file, **OPTIONS, strategy=strategy)
-    found = first_steps(job) | samples_by_replica(job)
-    np.savez(Path(output), replicas=job.cluster.replicas, **found)
+    both = jobs(*files, strategy)
+    found = all_first_steps(both) | samples_by_replica(both[0])
+    np.savez(Path(output), replicas=both[0].cluster.replicas, **found)

@@ -34,23 +34,25 @@ def run_workers(*argument_lists):
 
 
 @pytest.fixture(scope="module")
-def one_device(toy_file):
-    return replica_worker.first_steps(toy.text_job(toy_file, **replica_worker.OPTIONS))
+def one_device(toy_file, reviews_file):
+    return replica_worker.all_first_steps(replica_worker.jobs(toy_file, reviews_file))
 
 
 @pytest.mark.parametrize(("strategy", "processes"), [("mirrored", 1), ("multi_worker", 2)])
 def test_two_replicas_make_the_one_device_update(
-    strategy, processes, one_device, toy_file, tmp_path
+    strategy, processes, one_device, toy_file, reviews_file, tmp_path
 ):
     outputs = [tmp_path / f"{index}.npz" for index in range(processes)]
-    run_workers(*(["tests.replica_worker", strategy, output, toy_file] for output in outputs))
+    run_workers(
+        *(["tests.replica_worker", strategy, output, toy_file, reviews_file] for output in outputs)
+    )
     norms = [value for key, value in one_device.items() if key.endswith("gradient_norm")]
     assert min(norms) > replica_worker.OPTIONS["clip_norm"]
     for found in map(np.load, outputs):
         assert found["replicas"] == 2
         assert found["sample 0"] != found["sample 1"]
         for key, expected in one_device.items():
-            relative = 1e-4 if key.startswith("log") else 0
+            relative = 1e-4 if " log " in key else 0
             np.testing.assert_allclose(found[key], expected, relative, 1e-6, err_msg=key)
 
 

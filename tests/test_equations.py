@@ -149,7 +149,8 @@ def test_hand_written_gradients_equal_finite_differences_of_the_oracle():
             (log_probabilities(reading.logits, text.words), model.generator, likelihood),
             (rewards.guider_objective(reading.plan, text, 4), model.guider,
              lambda *x: slow.guider_objective(*x, 4)),
-            (model.discriminator(text), model.discriminator, lambda words, _: slow.discriminate(words)),
+            (model.discriminator(text), model.discriminator,
+             lambda words, _: slow.discriminate(words)),
         ]  # fmt: skip
     random = np.random.default_rng(0)
     for values, network, function in cases:

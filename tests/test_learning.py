@@ -10,6 +10,7 @@ from guider.engine.packing import pack
 from guider.tasks.text_sampler import sample_batch
 from tests import toy
 from tests.graphs import host_only_operations
+from tests.toy import train
 
 OPTIONS = {
     "batch_size": 32,
@@ -19,10 +20,6 @@ OPTIONS = {
     "rl_weight": 1.0,
     "dropout": 0.0,
 }
-
-
-def train(stage, steps):
-    return [stage.step(step, step / steps) for step in range(steps)]
 
 
 def valid_share(job):
@@ -39,12 +36,12 @@ def pretrained(toy_file):
 
 def test_pretraining_nears_the_grammars_entropy(pretrained):
     entropy = np.log(len(toy.SENTENCES)) / 8
-    assert entropy * 0.97 < pretrained.stages[0].validate().metrics["nll"] < entropy * 1.15
+    assert entropy * 0.97 < pretrained.stages[0].validate([]).metrics["nll"] < entropy * 1.15
     assert valid_share(pretrained) > 0.9
 
 
 def test_the_guider_beats_copying_and_prefers_real_sentences(pretrained):
-    scores = pretrained.stages[0].validate().metrics
+    scores = pretrained.stages[0].validate([]).metrics
     assert scores["guider_cosine"] > scores["copy_cosine"] + 0.1
     assert scores["live_features"] > 0.5
     for part in ("reward", "late_reward"):
@@ -63,7 +60,7 @@ def test_the_centre_moves_to_the_mean_feature(pretrained):
 def test_precision_and_the_sampled_softmax_cost_under_one_percent(toy_file, pretrained, options):
     job = toy.text_job(toy_file, **OPTIONS | options)
     train(job.stages[0], 300)
-    ours, other = (j.stages[0].validate().metrics["nll"] for j in (pretrained, job))
+    ours, other = (j.stages[0].validate([]).metrics["nll"] for j in (pretrained, job))
     assert other == pytest.approx(ours, rel=0.01)
 
 
@@ -76,7 +73,7 @@ def test_the_policy_step_raises_the_share_of_valid_sentences(toy_file, pretraine
     restore(judges, snapshot(named_weights(pretrained.model)))
     if reward != "feature":
         train(job.stages[1], 100)
-        assert job.stages[1].validate().metrics["accuracy"] > 0.7
+        assert job.stages[1].validate([]).metrics["accuracy"] > 0.7
     before, frozen = valid_share(job), snapshot(judges)
     for step in range(150):
         logs = job.stages[-1].step(step, 0.5)

@@ -33,7 +33,7 @@ class Counting(Stage):
         self.on_step(step)
         return {"loss": tf.constant(self.loss)}
 
-    def validate(self):
+    def validate(self, history):
         score = self.scores[(self.done - 1) // 2]
         return Validation(score() if callable(score) else score, {"done": self.done}, ["**x** <b>"])
 

@@ -38,23 +38,8 @@ def test_every_stage_runs_and_the_scores_before_rl_are_kept(toy_run, trained):
 def test_a_run_broken_in_every_stage_ends_with_the_same_weights(
     toy_run, toy_options, tmp_path, monkeypatch
 ):
-    breaks = {"pretrain": 8, "discriminator": 3, "adversarial": 9}
-
-    def breaking(original):
-        def step(stage, index, fraction):
-            if breaks.get(stage.name) == index:
-                del breaks[stage.name]
-                raise InterruptedError
-            return original(stage, index, fraction)
-
-        return step
-
-    for stage in (gmgan.Pretraining, gmgan.DiscriminatorPretraining, gmgan.AdversarialTraining):
-        monkeypatch.setattr(stage, "step", breaking(stage.step))
-    for _ in range(3):
-        with pytest.raises(InterruptedError):
-            api.train(**toy_options, run_dir=tmp_path)
-    api.train(**toy_options, run_dir=tmp_path)
+    breaks = {gmgan.Pretraining: 8, gmgan.DiscriminatorPretraining: 5, gmgan.AdversarialTraining: 9}
+    toy.train_with_breaks(lambda: api.train(**toy_options, run_dir=tmp_path), breaks, monkeypatch)
     for name in ("pretrain", "discriminator", "adversarial"):
         np.testing.assert_equal(
             *(RunFolder(run).read_checkpoint(name) for run in (tmp_path, toy_run))

@@ -1,11 +1,14 @@
 """A toy grammar, and settings small enough to learn it in seconds."""
 
 import itertools
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parents[1]
 
@@ -75,3 +78,27 @@ def random_ids(random, words, batch=5, longest=9):
     lengths = [1, *random.integers(1, longest + 1, batch - 2), longest]
     rows = [random.integers(FIRST_WORD, words, length) for length in random.permutation(lengths)]
     return Sentences.from_ids(rows).padded(np.arange(batch))
+
+
+def train(stage, steps):
+    return [stage.step(step, step / steps) for step in range(steps)]
+
+
+def train_with_breaks(train_run, breaks, monkeypatch):
+    """Sends SIGTERM at one step of each kind of stage, and resumes until the run is done."""
+
+    def breaking(kind, original):
+        def step(stage, index, fraction):
+            if breaks.get(kind) == index:
+                del breaks[kind]
+                os.kill(os.getpid(), signal.SIGTERM)
+            return original(stage, index, fraction)
+
+        return step
+
+    for kind in breaks:
+        monkeypatch.setattr(kind, "step", breaking(kind, kind.step))
+    for _ in range(len(breaks)):
+        with pytest.raises(KeyboardInterrupt):
+            train_run()
+    train_run()

@@ -15,7 +15,7 @@ from guider.errors import UserError
 
 log = logging.getLogger(__name__)
 
-_LIKELY_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_LIKELY_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
@@ -37,7 +37,7 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
     try:
         lines = io.TextIOWrapper(io.BytesIO(data), encoding=encoding)
         first = lines.readline().removeprefix("\ufeff")
-        if encoding.lower() != "utf-8":
+        if encoding.lower() not in ("ascii", "utf-8"):
             log.info("Reading %s as %s.", path, encoding)
         yield first
         yield from lines

@@ -60,6 +60,12 @@ class Sentences:
         np.add.at(counts, self.ids, 1)  # bincount would copy the ids to 64 bits
         return counts
 
+    def log_frequencies(self, size: int) -> np.ndarray:
+        """Of each id, end tokens included: the best place for a softmax's bias to start."""
+        counts = self.counts(size) + 0.1
+        counts[END] += len(self)
+        return np.log(counts / counts.sum())
+
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """[rows, longest + 1]: each sentence, its end token, then padding."""
         starts = self.offsets[rows]

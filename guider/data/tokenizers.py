@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -11,7 +12,6 @@ TOKENIZERS = ("text", "nltk", "spaces")
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LAYOUT_TAG = re.compile(r"</?(?:br|p|hr|i|b|u|em|strong)\s*/?>", re.IGNORECASE)
-_INNER_SENTENCE_END = re.compile(r"[.?!]\W*\s\S")
 _LOOSE_STOP = re.compile(r"(?<=[^\s.]) \.(?=[\s\"')]|$)")
 
 
@@ -27,10 +27,30 @@ def _nltk() -> tuple[Any, Any, Any]:
     )
 
 
+def strip_layout(text: str) -> str:
+    return _LAYOUT_TAG.sub(" ", text)
+
+
+def _cleaned(text: str) -> str:
+    return strip_layout(text if text.isascii() else text.translate(_STRAIGHT_QUOTES))
+
+
 def split_sentences(text: str) -> list[str]:
     """Splits raw text into sentences, with straight quotes and no HTML layout tags."""
-    text = _LAYOUT_TAG.sub(" ", text.translate(_STRAIGHT_QUOTES)).strip()
-    return _nltk()[0].tokenize(text) if _INNER_SENTENCE_END.search(text) else [text]
+    return _nltk()[0].tokenize(_cleaned(text))
+
+
+@functools.lru_cache(maxsize=2**20)
+def _split_piece(piece: str) -> list[str]:
+    """Read as a sentence of its own, a piece loses its full stop wherever in a line it stands.
+
+    Pieces repeat, so this is also many times faster than tokenising whole lines.
+    """
+    if piece.isalnum():
+        return [piece]
+    if piece[-1] in ",.?!" and piece[:-1].isalnum():
+        return [piece[:-1], piece[-1]]
+    return _nltk()[1].tokenize(piece)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,15 +62,12 @@ class Tokenizer:
 
     def split(self, line: str) -> list[str]:
         line = unicodedata.normalize("NFC", line).strip()
+        line = line.lower() if self.lowercase else line
         if self.kind == "spaces":
-            return (line.lower() if self.lowercase else line).split()
-        sentences = split_sentences(line) if self.kind == "text" else [line]
-        tokenize = _nltk()[1].tokenize
-        return [
-            word
-            for sentence in sentences
-            for word in tokenize(sentence.lower() if self.lowercase else sentence)
-        ]
+            return line.split()
+        if self.kind == "nltk":
+            return _nltk()[1].tokenize(line)
+        return list(itertools.chain.from_iterable(map(_split_piece, _cleaned(line).split())))
 
     def join(self, words: Sequence[str]) -> str:
         """Writes words the way the corpus was written."""

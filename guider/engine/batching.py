@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from guider.data.labelled import Documents, Windows
+
 _BATCHES_IN_A_POOL = 50
 _WORDS_IN_A_PASS = 2048
 
@@ -41,3 +43,21 @@ def scoring_batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
     rows = np.argsort(lengths, kind="stable")
     passes = np.cumsum(lengths[rows] + 1) // _WORDS_IN_A_PASS
     yield from np.split(rows, np.flatnonzero(np.diff(passes)) + 1)
+
+
+class WindowBatches:
+    """Windows that cover the texts once an epoch, and are cut at other places in the next."""
+
+    def __init__(self, documents: Documents, length: int, size: int, seed: int, name: str) -> None:
+        self._documents, self._length = documents, length
+        self._rows, self._starts = documents.tiles(length)
+        self._batches = Batches(len(self._rows), size, seed, name)
+
+    def __call__(self, step: int) -> Windows:
+        tiles, half = self._batches.rows(step), self._length // 2
+        shift = (17 * (step // self._batches.per_epoch) + half) % self._length - half
+        return self._documents.windows(self._rows[tiles], self._starts[tiles] + shift, self._length)
+
+
+def chunks(count: int, size: int = 256) -> Iterator[slice]:
+    return (slice(first, first + size) for first in range(0, count, size))

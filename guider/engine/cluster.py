@@ -19,6 +19,7 @@ Logs = dict[str, tf.Tensor]
 Update = Callable[[Batch, Noise, tf.Tensor], Logs]
 
 IDS = tf.TensorSpec([None, None], tf.int32)
+LABELS = tf.TensorSpec([None], tf.int32)
 
 
 def over_replicas(values: Any) -> Any:

@@ -11,6 +11,8 @@ from guider.engine.precision import operand, product
 from guider.engine.softmax import BARRED, bar
 
 NEVER_WRITTEN = (PAD, START, UNKNOWN, MASK)
+# Colder than this is greedy in all but name, and would overflow the logits.
+COLDEST = 1e-3
 _BLOCK = 32
 
 

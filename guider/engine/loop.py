@@ -120,7 +120,7 @@ class Trainer:
         # Saved first, so a scorer that fails loses nothing: resuming repeats this validation.
         self._save_latest(stage)
         began = time.monotonic()
-        validation = stage.validate()
+        validation = stage.validate(record.validation)
         monitor.validated(record.steps, validation)
         record.validation.append({"step": record.steps, **validation.metrics})
         usable = record.steps > 0 and validation.score is not None

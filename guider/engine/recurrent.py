@@ -5,6 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from guider.engine.layers import Linear, Network
+from guider.engine.noise import NO_DROPOUT, Dropout
 from guider.engine.packing import Packed, Tensors, scan
 from guider.engine.precision import operand, product
 
@@ -92,3 +93,50 @@ class LSTM(Recurrent):
         write, forget, candidate, read = tf.split(projected + recurrent, 4, 1)
         memory = tf.sigmoid(forget) * state[1] + tf.sigmoid(write) * tf.tanh(candidate)
         return tf.sigmoid(read) * tf.tanh(memory), memory
+
+
+class GRU(Recurrent):
+    """The state is (h,). The reset gate acts after the product, as in cuDNN and Keras."""
+
+    gates = 3
+
+    @staticmethod
+    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> Tensors:
+        (keep, reset, new), (keep_h, reset_h, new_h) = (
+            tf.split(projected, 3, 1),
+            tf.split(recurrent, 3, 1),
+        )
+        candidate = tf.tanh(new + tf.sigmoid(reset + reset_h) * new_h)
+        return (candidate + tf.sigmoid(keep + keep_h) * (state[0] - candidate),)
+
+
+class GRUStack(Network):
+    """The state has one part for each layer."""
+
+    def __init__(self, name: str, inputs: int, size: int, depth: int) -> None:
+        super().__init__(name)
+        self.size = size
+        self.grus = [GRU(f"{name}.gru{i}", size if i else inputs, size) for i in range(depth)]
+
+    def call(
+        self, x: tf.Tensor, text: Packed, state: Tensors = (), dropout: Dropout = NO_DROPOUT
+    ) -> tuple[tf.Tensor, Tensors]:
+        """The top layer's outputs [N, size], and the state after each sentence's last word."""
+        state = state or (tf.zeros([text.batch_size, self.size]),) * len(self.grus)
+        finals = []
+        for gru, first in zip(self.grus, state, strict=True):
+            x = gru(dropout(gru.name, x, text.rows), (first,), text)
+            finals.append(tf.gather(x, text.last))
+        return x, tuple(finals)
+
+    def stepper(self) -> Callable[[tf.Tensor, Tensors], Tensors]:
+        layers = [(gru.project.hoisted(), gru.stepper()) for gru in self.grus]
+
+        def step(x: tf.Tensor, state: Tensors) -> Tensors:
+            new = []
+            for (project, advance), part in zip(layers, state, strict=True):
+                (x,) = advance(project(x), (part,))
+                new.append(x)
+            return tuple(new)
+
+        return step

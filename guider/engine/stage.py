@@ -2,10 +2,12 @@
 
 import abc
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from guider.engine.cluster import Logs
 from guider.engine.optimizer import Adam
+
+History = Sequence[Mapping[str, float]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,4 +32,5 @@ class Stage(abc.ABC):
         """One update. `fraction` runs from 0 to 1 over the stage, and drives its schedules."""
 
     @abc.abstractmethod
-    def validate(self) -> Validation: ...
+    def validate(self, history: History) -> Validation:
+        """`history` has the step and metrics of this stage's earlier validations."""

@@ -1,12 +1,57 @@
 """The settings that every trainer shares."""
 
 import dataclasses
+from pathlib import Path
 
+from guider.data.tokenizers import TOKENIZERS, Tokenizer
+from guider.errors import UserError
+from guider.runs.folder import RunFolder
 from guider.runs.options import Options, option
 
 MAX_SEED = 2**31 - 1
 PRECISIONS = ("auto", "float32", "bfloat16")
 _PRECISION_HELP = "Of matrix products; auto is bfloat16 where the hardware has it."
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataSettings(Options):
+    dataset: str | None = option(None, "A named data set.")
+    train_file: str | None = option(None, "Your own text.", per_call=True)
+    valid_file: str | None = option(
+        None, "Validation text; by default held out of --train_file.", per_call=True
+    )
+    test_file: str | None = option(
+        None, "Test text; by default held out of --train_file.", per_call=True
+    )
+    data_dir: str = option(
+        "data", "A data set is kept in <data_dir>/<dataset>, and downloaded if absent.",
+        per_call=True,
+    )  # fmt: skip
+    encoding: str | None = option(None, "The files' encoding; by default detected.")
+    tokenizer: str | None = option(
+        None, "By default the data set's own, or text for your files.", choices=TOKENIZERS
+    )
+    lowercase: bool | None = option(
+        None, "Lower-case the text; by default as the data set says, and not for your files."
+    )
+    vocab_size: int = option(20_000, "The most words in the vocabulary.", low=1, high=500_000)
+    min_count: int = option(2, "Rarer words are unknown to the model.", low=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dataset and self.own_files():
+            raise UserError("Give either --dataset or your own files, not both.")
+
+    def own_files(self) -> dict[str, Path]:
+        given = {"train": self.train_file, "valid": self.valid_file, "test": self.test_file}
+        return {split: Path(path) for split, path in given.items() if path}
+
+    def chosen_tokenizer(self, usual: Tokenizer) -> Tokenizer:
+        lowercase = usual.lowercase if self.lowercase is None else self.lowercase
+        return Tokenizer(self.tokenizer or usual.kind, lowercase)
+
+    def default_run_dir(self, model: str) -> Path:
+        return Path("runs", f"{self.dataset or Path(self.train_file or '').stem}-{model}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,12 +84,27 @@ class TrainingSettings(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class AdversarialSettings(TrainingSettings):
+    generator_steps: int = option(4, "Generator steps in an adversarial round.", low=1)
+    discriminator_steps: int = option(1, "Discriminator steps in a round.", low=0)
+    rl_weight: float = option(
+        0.5, "The reward's final share of the generator's loss; the rest is likelihood.",
+        low=0, high=1,
+    )  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class LoadingSettings(Options):
     run_dir: str | None = option(None, "The folder of a trained run.")
     checkpoint: str | None = option(
         None, "A stage's name for its best weights, or latest; by default the last stage's best."
     )
     precision: str = option("auto", _PRECISION_HELP, choices=PRECISIONS)
+
+    def folder(self) -> RunFolder:
+        if not self.run_dir:
+            raise UserError("Give the --run_dir of a trained run.")
+        return RunFolder(self.run_dir)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

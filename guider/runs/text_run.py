@@ -28,15 +28,12 @@ def load_corpus(settings: TextDataSettings) -> Corpus:
         files = dataset.locate(Path(settings.data_dir) / settings.dataset)
         usual, published = dataset.tokenizer, dataset.published_sentences
     elif settings.train_file:
-        given = {name: getattr(settings, f"{name}_file") for name in ("train", "valid", "test")}
-        files = {name: Path(path) for name, path in given.items() if path}
-        usual = Tokenizer()
+        files, usual = settings.own_files(), Tokenizer()
     else:
         raise UserError(f"Give --train_file, or a --dataset from: {', '.join(DATASETS)}.")
-    lowercase = usual.lowercase if settings.lowercase is None else settings.lowercase
     corpus = build_corpus(
         files,
-        Tokenizer(settings.tokenizer or usual.kind, lowercase),
+        settings.chosen_tokenizer(usual),
         encoding=settings.encoding,
         vocab_size=settings.vocab_size,
         min_count=settings.min_count,

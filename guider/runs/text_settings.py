@@ -4,41 +4,21 @@ import dataclasses
 
 from guider.data.catalogue import DATASETS
 from guider.data.tokenizers import TOKENIZERS
-from guider.errors import UserError
 from guider.runs.options import Options, option
-from guider.runs.settings import SamplingSettings, TrainingSettings
+from guider.runs.settings import AdversarialSettings, DataSettings, SamplingSettings
 
 # fmt: off
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TextDataSettings(Options):
+class TextDataSettings(DataSettings):
     dataset: str | None = option(None, "A named data set.", choices=tuple(DATASETS))
-    data_dir: str = option(
-        "data", "A data set is kept in <data_dir>/<dataset>, and downloaded if absent.",
-        per_call=True)
     train_file: str | None = option(None, "Your own text, one sentence a line.", per_call=True)
-    valid_file: str | None = option(
-        None, "Validation text; by default held out of --train_file.", per_call=True)
-    test_file: str | None = option(
-        None, "Test text; by default held out of --train_file.", per_call=True)
-    encoding: str | None = option(None, "The files' encoding; by default detected.")
-    tokenizer: str | None = option(
-        None, "By default the data set's own, or text for your files.", choices=TOKENIZERS)
-    lowercase: bool | None = option(
-        None, "Lower-case the text; by default as the data set says, and not for your files.")
-    vocab_size: int = option(20_000, "The most words in the vocabulary.", low=1, high=500_000)
-    min_count: int = option(2, "Rarer words are unknown to the model.", low=1)
     max_length: int = option(200, "Sentences of more words are skipped.", low=1, high=2_000)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.dataset and (self.train_file or self.valid_file or self.test_file):
-            raise UserError("Give either --dataset or your own files, not both.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TextSettings(TrainingSettings, TextDataSettings):
+class TextSettings(AdversarialSettings, TextDataSettings):
     task: str = option("text", "The job to train.", choices=("text",))
     model: str = option(
         "gmgan", "vae_g is GMGAN without its adversarial stages; mle is a plain LSTM.",
@@ -70,12 +50,7 @@ class TextSettings(TrainingSettings, TextDataSettings):
     discriminator_learning_rate: float = option(1e-3, "In both its stages.", low=0, high=1)
     adversarial_steps: int = option(3000, "The most policy steps.", low=1)
     policy_learning_rate: float = option(2e-4, "The adversarial stage's peak rate.", low=0, high=1)
-    generator_steps: int = option(4, "Policy steps in a round of Algorithm 1.", low=1)
-    discriminator_steps: int = option(1, "Discriminator steps in a round.", low=0)
     discount: float = option(0.25, "γ, which discounts feature-matching rewards.", low=0, high=1)
-    rl_weight: float = option(
-        0.5, "The policy gradient's final share of the loss; the rest is likelihood.",
-        low=0, high=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

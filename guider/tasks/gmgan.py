@@ -5,7 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.corpus import Corpus
-from guider.data.vocabulary import END, PAD
+from guider.data.vocabulary import PAD
+from guider.engine.adversarial import rival_turn, verdict_losses
 from guider.engine.batching import Batches
 from guider.engine.cluster import IDS, Batch, Cluster, Logs, mean_of
 from guider.engine.decoding import NEVER_WRITTEN
@@ -14,7 +15,7 @@ from guider.engine.optimizer import Adam
 from guider.engine.packing import Packed, pack
 from guider.engine.policy import leave_one_out_advantages, policy_loss, rl_share, unit_scale
 from guider.engine.softmax import log_probabilities, training_log_probabilities
-from guider.engine.stage import Stage, Validation
+from guider.engine.stage import History, Stage, Validation
 from guider.models.rewards import feature_rewards, guider_objective, q_values
 from guider.models.text_model import GuidedModel, Reading, build_model
 from guider.runs.text_settings import TextSettings
@@ -36,18 +37,13 @@ class TextJob:
         keras.utils.set_random_seed(settings.seed)
         with cluster.strategy.scope():
             self.model = build_model(settings, len(corpus.vocabulary))
-            self._start_at_word_frequencies()
+            self.model.generator.bias.assign(corpus.train.log_frequencies(len(corpus.vocabulary)))
             self.validator = TextValidator(self.model, corpus, settings, cluster.precision)
             self.stages: list[Stage] = [Pretraining(self)]
             if settings.model == "gmgan":
                 if settings.reward != "feature":
                     self.stages.append(DiscriminatorPretraining(self))
                 self.stages.append(AdversarialTraining(self))
-
-    def _start_at_word_frequencies(self) -> None:
-        counts = self.corpus.train.counts(len(self.corpus.vocabulary)) + 0.1
-        counts[END] += len(self.corpus.train)
-        self.model.generator.bias.assign(np.log(counts / counts.sum()))
 
     def batches(self, name: str, by_length: bool) -> Batches:
         train, settings = self.corpus.train, self.settings
@@ -111,14 +107,8 @@ class Pretraining(Stage):
             loss = total / self.job.words_in_batch
         return logs | {"gradient_norm": mean_of(self.optimizer.minimize(tape, loss, fraction))}
 
-    def validate(self) -> Validation:
+    def validate(self, history: History) -> Validation:
         return self.job.validator.by_likelihood()
-
-
-def _verdict_losses(real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each sentence's binary cross entropy, and whether it was judged rightly."""
-    margins = tf.concat([real, -fake], 0)
-    return tf.nn.softplus(-margins), margins > 0
 
 
 class DiscriminatorPretraining(Stage):
@@ -154,17 +144,17 @@ class DiscriminatorPretraining(Stage):
                 )
                 for side, ids in (("real", batch["ids"]), ("fake", samples))
             )
-            losses, right = _verdict_losses(real, fake)
+            losses, right = verdict_losses(real, fake)
             loss = tf.reduce_sum(losses) / (2 * self.job.settings.batch_size)
         norm = self.optimizer.minimize(tape, loss, fraction)
         return {"loss": mean_of(losses), "accuracy": mean_of(right), "gradient_norm": mean_of(norm)}
 
-    def validate(self) -> Validation:
+    def validate(self, history: History) -> Validation:
         validator = self.job.validator
         count = min(len(validator.text), 500)
         real = self._judge(validator.text.padded(np.arange(count)))
         fake = self._judge(np.array(list(validator.sampler.sample(count)), np.int32))
-        loss, accuracy = (float(np.mean(values)) for values in _verdict_losses(real, fake))
+        loss, accuracy = (float(np.mean(values)) for values in verdict_losses(real, fake))
         return Validation(-loss, {"loss": loss, "accuracy": accuracy})
 
 
@@ -189,14 +179,9 @@ class AdversarialTraining(Stage):
         self.optimizers = [self.optimizer, *(self.rival.optimizers if self.rival else [])]
 
     def step(self, step: int, fraction: float) -> Logs:
-        logs = self.policy_step(step, fraction)
-        rounds, into_round = divmod(step + 1, self.job.settings.generator_steps)
-        if self.rival and not into_round:
-            count = self.job.settings.discriminator_steps
-            for rival_step in range((rounds - 1) * count, rounds * count):
-                rival_logs = self.rival.step(rival_step, fraction)
-                logs |= {f"discriminator_{key}": value for key, value in rival_logs.items()}
-        return logs
+        return self.policy_step(step, fraction) | rival_turn(
+            self.rival, step, fraction, self.job.settings
+        )
 
     def policy_step(self, step: int, fraction: float) -> Logs:
         return self.update(self.job.real(self.batches, step), step, fraction)
@@ -242,5 +227,5 @@ class AdversarialTraining(Stage):
         values = q_values(feature, final, present, settings.discount)
         return unit_scale(samples.pack(leave_one_out_advantages(values, present))), logs
 
-    def validate(self) -> Validation:
+    def validate(self, history: History) -> Validation:
         return self.job.validator.by_bleu()

@@ -8,15 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.vocabulary import MASK
-from guider.engine.decoding import decode
+from guider.engine.decoding import COLDEST, decode
 from guider.engine.noise import Noise
 from guider.engine.packing import Tensors
 from guider.engine.precision import products_in
 from guider.models.text_model import TextModel
 
 CHUNK = 512
-# Colder than this is greedy in all but name, and would overflow the logits.
-_COLDEST = 1e-3
 
 
 def sample_batch(
@@ -57,7 +55,7 @@ class Sampler:
             tables = (
                 self._model.word_tables() if count * self._longest > 4 * self._model.words else ()
             )
-        chunk = self._compiled(temperature < _COLDEST, top_p, tuple(t.shape[1] for t in tables))
+        chunk = self._compiled(temperature < COLDEST, top_p, tuple(t.shape[1] for t in tables))
         template = open_template(self._longest, prefix)
         for index, first in enumerate(range(0, count, CHUNK)):
             size = min(CHUNK, count - first)

@@ -1,0 +1,130 @@
+"""Times the commands as a user waits for them, and the work at ten times the usual size.
+
+Prints one JSON object. Its large corpora are spliced from the news sentences.
+
+  python -m benchmarks.scale --data_dir=data
+"""
+
+import concurrent.futures
+import json
+import multiprocessing
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.timing import DataOption, hardware, megabytes, peak_megabytes, rate, stepping
+from guider import cli
+from guider.data.catalogue import DATASETS
+
+Figures = dict[str, float]
+
+
+def command(module: str, *arguments: object, until: Path | None = None, status: int = 0) -> Figures:
+    """The seconds to its end, or until it has written a file, and its peak memory."""
+    began = time.perf_counter()
+    line = [sys.executable, "-m", module, *map(str, arguments)]
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        if until and until.exists():
+            os.kill(process.pid, 9)
+        time.sleep(0.005)
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    if not (until.exists() if until else process.returncode == status):
+        raise RuntimeError(f"{' '.join(line)} failed.")
+    return {"seconds": time.perf_counter() - began, "peak_megabytes": megabytes(ended[2].ru_maxrss)}
+
+
+def first_step(module: str, run_dir: Path, *arguments: object) -> Figures:
+    """With one step allowed, the first checkpoint follows it at once."""
+    until = run_dir / "checkpoints/latest.npz"
+    return command(module, f"--run_dir={run_dir}", "--max_steps=1", *arguments, until=until)
+
+
+def step_rates(train_file: Path) -> Figures:
+    """Words a second in GMGAN's steps. Meant for a fresh process, whose memory it reports."""
+    from guider.engine.cluster import Cluster
+    from guider.runs.text_run import load_corpus
+    from guider.runs.text_settings import TextSettings
+    from guider.tasks.gmgan import AdversarialTraining, TextJob
+
+    settings = TextSettings(train_file=str(train_file), tokenizer="spaces", vocab_size=50_000)
+    job = TextJob(settings, load_corpus(settings), Cluster(settings))
+    pretraining, _, adversarial = job.stages
+    assert isinstance(adversarial, AdversarialTraining)
+    rates: Figures = {"vocabulary_words": len(job.corpus.vocabulary.words)}
+    for name, step, count in (
+        ("pretrain", pretraining.step, 6),
+        ("policy", adversarial.policy_step, 2),
+    ):
+        step(0, 0.5)
+        rates[f"{name}_words_a_second"] = rate(stepping(step, round(job.words_in_batch), count))
+    return rates | {"peak_megabytes": peak_megabytes()}
+
+
+def _measure(values: cli.Values) -> None:
+    data_dir = DataOption.create(values).data_dir
+    news = DATASETS["emnlp"].locate(Path(data_dir, "emnlp"))
+    sentences = [line.split() for line in news["train"].read_text(encoding="utf-8").splitlines()]
+    pick = random.Random(0)
+    results: dict[str, object] = {"hardware": hardware()}
+
+    def spliced() -> list[str]:
+        first, second = pick.choices(sentences, k=2)
+        return first[: len(first) // 2] + second[len(second) // 2 :]
+
+    def report(name: str, figures: Figures) -> None:
+        results[name] = {key: round(value, 2) for key, value in figures.items()}
+        print(name, results[name], file=sys.stderr)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch)
+
+        def corpus(name: str, count: int, make: Callable[[], list[str]] = spliced) -> Path:
+            with (work / name).open("w", encoding="utf-8") as file:
+                file.writelines(" ".join(make()) + "\n" for _ in range(count))
+            return work / name
+
+        report("help", command("guider.train", "--help"))
+        report("flag_error", command("guider.train", "--model=none", status=1))
+        for name, module in (
+            ("emnlp", "guider.train"),
+            ("sotu", "guider.train"),
+            ("imdb", "maskgan.train"),
+        ):
+            folder = work if name == "sotu" else data_dir
+            flags = f"--dataset={name}", f"--data_dir={folder}"
+            report(f"first_step_{name}", first_step(module, work / f"run_{name}", *flags))
+        for count in (280_000, 3_000_000):
+            flag = f"--train_file={corpus(f'{count}.txt', count)}"
+            report(f"first_step_{count}", first_step("guider.train", work / f"run_{count}", flag))
+        run = f"--run_dir={work / 'run_280000'}"
+        report(
+            "train_280000",
+            command("guider.train", run, f"--train_file={work}/280000.txt", "--max_steps=20"),
+        )
+        for count in (100, 2_000, 20_000):
+            report(f"generate_{count}", command("guider.generate", run, f"--num_samples={count}"))
+        for count in (10_000, 100_000):
+            flags = f"--samples={corpus('samples.txt', count)}", f"--references={news['test']}"
+            report(f"score_{count}", command("guider.evaluate", *flags))
+        shapes: dict[str, Callable[[], list[str]]] = {
+            "news": spliced,
+            "vocabulary_50000": lambda: [f"{word}{pick.randrange(14)}" for word in spliced()],
+            "length_200": lambda: [word for _ in range(15) for word in spliced()][:200],
+        }
+        for name, make in shapes.items():
+            with concurrent.futures.ProcessPoolExecutor(
+                1, multiprocessing.get_context("spawn")
+            ) as pool:
+                count = 5_000 if name == "length_200" else 60_000
+                report(f"steps_{name}", pool.submit(step_rates, corpus(name, count, make)).result())
+    print(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    cli.run(_measure, __doc__, [DataOption])

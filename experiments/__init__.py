@@ -1,0 +1,1 @@
+"""Experiments that compare several runs. Start them with run_experiments.sh."""

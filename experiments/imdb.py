@@ -1,0 +1,164 @@
+"""The Conditional MaskGAN paper's comparisons, with controls. Prints one JSON object.
+
+Its runs and scores are kept under --run_dir, and the same command resumes.
+
+  python -m experiments.imdb --flagfile=flags/cpu/imdb.cfg --run_dir=runs/imdb
+"""
+
+import dataclasses
+import functools
+import json
+from typing import Any
+
+from benchmarks.timing import hardware
+from experiments import imdb_augmentation
+from experiments.study import Study
+from guider import cli
+from guider.data.labelled import Windows
+from guider.judges.classifier import PooledGRU, train_classifier
+from guider.metrics.temperature import scores_at
+from guider.runs.judge_settings import ClassifierSettings
+from maskgan import evaluation
+from maskgan.scoring import UNGUIDED, bracketed
+from maskgan.settings import GuidedSampling, MaskGanSettings
+from maskgan.trained import TrainedMaskGan
+
+WINDOWS = 2000
+SHORT_SPANS = (5, 10)
+_EXAMPLES = 4
+# The comparison of objectives reads each one's last weights, however bad they are.
+_UNCHECKED = {"perplexity_tolerance": 1e300}
+
+
+class Comparison:
+    def __init__(self, study: Study) -> None:
+        self.study, self.settings = study, study.settings
+        self.test = study.corpus.splits["test"]
+
+    def train_all(self) -> None:
+        train, settings = self.study.train, self.settings
+        train("lm", None, "lm", model="unconditional")
+        train("conditional", "lm:lm", "generator,discriminator")
+        train("unconditional", "lm:lm", "generator", model="unconditional")
+        start = "conditional:discriminator"
+        train("mixer", start, "adversarial", objective="mixer")
+        for objective in ("reinforce", "teacher_reinforce"):
+            train(objective, start, "adversarial", objective=objective, **_UNCHECKED)
+        short = dict(zip(("first_span", "span"), SHORT_SPANS, strict=True))
+        train("mixer_short", start, "adversarial", objective="mixer", **short, **_UNCHECKED)
+        train(
+            "more_cross_entropy", "conditional:generator", "generator", seed=settings.seed + 1,
+            generator_pretrain_steps=self.study.load("mixer").step,
+            learning_rate=settings.policy_learning_rate,
+        )  # fmt: skip
+
+    def exam(self, span: int | None = None) -> evaluation.Exam:
+        return evaluation.Exam.of(
+            self.test, self.settings.length, span or self.settings.span, WINDOWS
+        )
+
+    @functools.cached_property
+    def judge(self) -> PooledGRU:
+        data = evaluation.classifier_data(self.study.load("conditional").stored)
+        return train_classifier(data, self.study.classifier)
+
+    def real(self) -> dict[str, Any]:
+        run, exam = self.study.load("conditional"), self.exam()
+        return {
+            **evaluation.real_text_scores(run.scorer, exam),
+            **evaluation.classifier_scores(self.judge, self.test, self.settings.length),
+            "examples": _shown(run, exam.windows, exam),
+        }
+
+    def model(self, name: str) -> dict[str, Any]:
+        run, exam = self.study.load(name), self.exam()
+        scores: dict[str, Any] = {"step": run.step}
+        scores |= evaluation.language_scores(run.scorer, exam, 0, run.stage != "generator")
+        if name in ("unconditional", "conditional", "mixer"):
+            labelled = functools.partial(
+                evaluation.label_scores, run.scorer, self.judge, exam, len(run.labels)
+            )
+            scores |= {f"unguided_{key}": value for key, value in labelled(UNGUIDED).items()}
+            if name != "unconditional":
+                scores |= labelled(GuidedSampling())
+        few = slice(_EXAMPLES)
+        return scores | {
+            "examples": _shown(run, run.scorer.fill(exam.windows.take(few), exam.mask[few]), exam)
+        }
+
+    def cooled(self, unique_4grams: float) -> dict[str, Any]:
+        """The pretrained model at the temperature that gives this diversity."""
+        scorer, exam = self.study.load("conditional").scorer, self.exam()
+
+        def measure(temperature: float) -> dict[str, float]:
+            how = dataclasses.replace(UNGUIDED, temperature=temperature)
+            scores = scorer.fill_scores(scorer.fill(exam.windows, exam.mask, how), exam.mask)
+            return scores | {"repeated_4grams": 1 - scores["unique_4grams"]}
+
+        found, reached = scores_at("repeated_4grams", 1 - unique_4grams, measure, refinements=1)
+        return found | {"reached": reached}
+
+    def spans(self) -> dict[str, Any]:
+        found = {}
+        for name in ("conditional", "mixer", "mixer_short"):
+            scorer = self.study.load(name).scorer
+            for span in SHORT_SPANS:
+                found[f"{name}_span_{span}"] = evaluation.language_scores(
+                    scorer, self.exam(span), 0, False
+                )
+        return found
+
+
+def _shown(run: TrainedMaskGan, fills: Windows, exam: evaluation.Exam) -> list[str]:
+    return bracketed(run.stored.vocabulary, fills.ids[:_EXAMPLES], exam.mask)
+
+
+def _run(values: cli.Values) -> None:
+    study = Study(ClassifierSettings.create(cli.take(values, ClassifierSettings)), values)
+    comparison = Comparison(study)
+    comparison.train_all()
+    real = study.scores("real", comparison.real)
+    names = (
+        "unconditional",
+        "conditional",
+        "mixer",
+        "reinforce",
+        "teacher_reinforce",
+        "mixer_short",
+        "more_cross_entropy",
+    )
+    models = {name: study.scores(name, functools.partial(comparison.model, name)) for name in names}
+    before, after = models["conditional"], models["mixer"]
+    cooled = study.scores("cooled", lambda: comparison.cooled(after["unique_4grams"]))
+    spans = study.scores("spans", comparison.spans)
+    few_labels = imdb_augmentation.few_labels(study)
+    all_labels = study.scores("all_labels", lambda: imdb_augmentation.all_labels(study))
+    results = {
+        "lm_perplexity": real["lm_perplexity"],
+        "infill_perplexity": before["infill_perplexity"],
+        "gan_perplexity_ratio": after["infill_perplexity"] / before["infill_perplexity"],
+        "sample_perplexity_ratio": after["sample_perplexity"] / before["sample_perplexity"],
+        "unique_4grams_change": after["unique_4grams"] - before["unique_4grams"],
+        "classifier_accuracy": real["classifier_accuracy"],
+        "classifier_accuracy_whole_texts": real["classifier_accuracy_whole_texts"],
+        "label_agreement": after["label_agreement"],
+        "label_control": after["label_control"],
+        "augmentation_gain": few_labels["gains"]["filtered_fills"]["mean"],
+        "real": real,
+        "models": models | {"cooled": cooled},
+        "spans": spans,
+        "augmentation": {
+            "few_labels": few_labels,
+            "all_labels": all_labels | {"real": real["classifier_accuracy"]},
+        },
+        "windows": WINDOWS,
+        "guidance": GuidedSampling().guidance,
+        "settings": study.settings.lasting() | study.classifier.lasting(),
+        "data": study.corpus.record,
+        "hardware": hardware(),
+    }
+    print(json.dumps(results, indent=1, ensure_ascii=False))
+
+
+if __name__ == "__main__":
+    cli.run(_run, __doc__, [MaskGanSettings, ClassifierSettings])

@@ -1,0 +1,87 @@
+"""Do fills make a classifier better? Against controls, at equal training steps."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+
+from experiments.study import Study
+from guider.data.labelled import Windows
+from guider.data.vocabulary import PAD
+from guider.judges.classifier import train_classifier
+from maskgan import evaluation
+from maskgan.settings import GuidedSampling
+
+LABELS, DRAWS = 500, 5
+_T_95 = 2.776  # Student's t for DRAWS - 1 degrees of freedom
+_TUNING_STEPS, _CLASSIFIER_STEPS = 100, 200
+_ADDED_WINDOWS, _TEST_WINDOWS = 5000, 10_000
+_EDIT_RATE = 0.1
+
+
+def swapped_and_deleted(windows: Windows, seed: int) -> Windows:
+    """Swaps a tenth of each window's words with others, and deletes a tenth."""
+    random, edited = np.random.default_rng(seed), np.full_like(windows.ids, PAD)
+    for target, row in zip(edited, windows.ids, strict=True):
+        words = row[row != PAD]
+        for a, b in random.integers(len(words), size=(int(_EDIT_RATE * len(words)), 2)):
+            words[[a, b]] = words[[b, a]]
+        words = np.delete(words, random.permutation(len(words))[: int(_EDIT_RATE * len(words))])
+        target[: len(words)] = words
+    return Windows(edited, windows.labels)
+
+
+def _one_draw(study: Study, draw: int) -> dict[str, Any]:
+    """The generator starts from the unconditional model, which has seen no label."""
+    name, length = f"few_labels_{draw}", study.settings.length
+    study.train(
+        name, "unconditional:generator", "generator", seed=draw, labelled_examples=LABELS,
+        generator_pretrain_steps=_TUNING_STEPS,
+    )  # fmt: skip
+    run = study.load(name)
+    data = evaluation.classifier_data(run.stored)
+    settings = dataclasses.replace(study.classifier, classifier_steps=_CLASSIFIER_STEPS)
+    sources = evaluation.source_windows(
+        data.train, length, study.settings.span, _ADDED_WINDOWS, draw
+    )
+    how = GuidedSampling(seed=draw)
+    fills = run.scorer.fill(sources.windows, sources.mask, how)
+    plain = train_classifier(data, settings, draw)
+    added = {
+        "duplicates": sources.windows,
+        "swaps_and_deletions": swapped_and_deleted(sources.windows, draw),
+        "unconditional_fills": study.load("unconditional").scorer.fill(
+            sources.windows, sources.mask, how
+        ),
+        "fills": fills,
+        "filtered_fills": fills.take(plain.agrees(fills)),
+    }
+    test = study.corpus.splits["test"].fixed_windows(length, _TEST_WINDOWS)
+    return {"real": plain.accuracy(test)} | {
+        arm: train_classifier(data, settings, draw, extra).accuracy(test)
+        for arm, extra in added.items()
+    }
+
+
+def few_labels(study: Study) -> dict[str, Any]:
+    draws = [
+        study.scores(f"few_labels_{d}", functools.partial(_one_draw, study, d))
+        for d in range(DRAWS)
+    ]
+    gains = {}
+    for arm in [arm for arm in draws[0] if arm != "real"]:
+        paired = np.array([draw[arm] - draw["real"] for draw in draws])
+        mean, margin = paired.mean(), _T_95 * paired.std(ddof=1) / DRAWS**0.5
+        gains[arm] = {"mean": mean, "low": mean - margin, "high": mean + margin}
+    return {"labels": LABELS, "accuracies": draws, "gains": gains}
+
+
+def all_labels(study: Study) -> dict[str, Any]:
+    run = study.load("mixer")
+    classifier = run.augmented_classifier(study.classifier, study.settings.span, GuidedSampling())
+    return {
+        "fills": classifier.accuracy(
+            study.corpus.splits["test"].fixed_windows(study.settings.length)
+        )
+    }

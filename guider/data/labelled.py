@@ -1,0 +1,116 @@
+"""A corpus of whole texts with labels, and the fixed-length windows that models read of it."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from guider.data.sentences import Sentences, Words, open_index
+from guider.data.splits import NO_LABEL, Splitter
+from guider.data.tables import Example, folded
+from guider.data.tokenizers import Tokenizer
+from guider.data.vocabulary import PAD, Vocabulary
+from guider.errors import UserError
+
+MAX_LABELS = 1000
+
+
+class Windows(NamedTuple):
+    ids: np.ndarray  # [n, length], padded, with no end token
+    labels: np.ndarray  # [n]
+
+    def take(self, rows: np.ndarray | slice) -> "Windows":
+        return Windows(self.ids[rows], self.labels[rows])
+
+
+@dataclasses.dataclass(frozen=True)
+class Documents:
+    texts: Sentences
+    labels: np.ndarray  # from 1, or NO_LABEL
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def where(self, keep: np.ndarray) -> "Documents":
+        return Documents(self.texts.where(keep), self.labels[keep])
+
+    def labelled(self) -> "Documents":
+        return self.where(self.labels != NO_LABEL)
+
+    def tiles(self, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The text and the start of each of the windows that together cover all texts."""
+        counts = -(-self.texts.lengths // length)
+        rows = np.repeat(np.arange(len(self)), counts)
+        return rows, (np.arange(len(rows)) - (counts.cumsum() - counts)[rows]) * length
+
+    def windows(self, rows: np.ndarray, starts: np.ndarray, length: int) -> Windows:
+        """A window that would overhang its text is moved inside it."""
+        first, stop = self.texts.offsets[rows], self.texts.offsets[rows + 1]
+        begin = np.maximum(first, np.minimum(first + starts, stop - length))
+        places = begin[:, None] + np.arange(length)
+        ids = np.where(places < stop[:, None], self.texts.ids.take(places, mode="clip"), PAD)
+        return Windows(ids.astype(np.int32), self.labels[rows].astype(np.int32))
+
+    def fixed_windows(self, length: int, count: int | None = None, seed: int = 0) -> Windows:
+        """One window, at a random place, from each of `count` random texts."""
+        random = np.random.default_rng(seed)
+        rows = random.permutation(len(self))
+        starts = random.integers(np.maximum(self.texts.lengths[rows] - length, 0) + 1)
+        return self.windows(rows[:count], starts[:count], length)
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelledCorpus:
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    label_names: list[str]  # of labels 1, 2, ...
+    splits: dict[str, Documents]
+    record: dict[str, Any]  # sizes and hashes
+
+    def with_few_labels(self, count: int, seed: int) -> "LabelledCorpus":
+        """Hides all labels but the test split's and `count`, a fifth of them for validation."""
+        random, splits = np.random.default_rng(seed), dict(self.splits)
+        for name, size in (("train", count - count // 5), ("valid", count // 5)):
+            labels = splits[name].labels
+            known = np.flatnonzero(labels != NO_LABEL)
+            if size > len(known):
+                raise UserError(f"--labelled_examples needs {size} of {len(known)} {name} labels.")
+            kept = np.isin(np.arange(len(labels)), random.choice(known, size, replace=False))
+            splits[name] = Documents(splits[name].texts, np.where(kept, labels, NO_LABEL))
+        return dataclasses.replace(self, splits=splits)
+
+
+def build_labelled_corpus(
+    sources: Mapping[str, tuple[object, Iterable[Example]]],
+    tokenizer: Tokenizer,
+    vocab_size: int,
+    min_count: int,
+) -> LabelledCorpus:
+    """`sources` has the name and the examples of each split. Missing ones are held out."""
+    splitter, seen = Splitter(), open_index()
+    assert seen[""] == NO_LABEL
+
+    def encoded(source: object, examples: Iterable[Example]) -> Iterator[tuple[Words, int]]:
+        for text, label in examples:
+            yield tokenizer.split(text), seen[folded(label)]
+            if len(seen) > MAX_LABELS + 1:
+                raise UserError(f"{source} has over {MAX_LABELS} labels. Check --label_column.")
+
+    for name, (source, examples) in sources.items():
+        splitter.add(name, source, encoded(source, examples))
+    splitter.separate()
+    vocabulary, new_ids = splitter.choose_vocabulary(vocab_size, min_count)
+    names = sorted(seen)  # the empty name stays first
+    new_labels = np.array([names.index(name) for name in seen], np.int32)
+    splits = {
+        name: Documents(split.sentences.renumbered(new_ids), new_labels[split.labels])
+        for name, split in splitter.splits.items()
+    }
+    record = {key.replace("sentences", "texts"): value for key, value in splitter.record.items()}
+    for name, split in splitter.splits.items():
+        record[f"{name}_labelled"] = int(np.count_nonzero(split.labels))
+        # A sum does not depend on the order, which differs between sources of one data set.
+        marks = split.fingerprints * (new_labels[split.labels].astype(np.uint64) * 2 + 1)
+        record[f"{name}_hash"] = f"{int(marks.sum()):016x}"
+    return LabelledCorpus(tokenizer, vocabulary, names[1:], splits, record)

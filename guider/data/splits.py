@@ -1,0 +1,106 @@
+"""Encodes text, and divides it into training, validation and test splits that share nothing."""
+
+import array
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from guider.data.sentences import Sentences, Words, fingerprint, open_index
+from guider.data.vocabulary import UNKNOWN, Vocabulary
+from guider.errors import UserError
+
+log = logging.getLogger(__name__)
+
+NO_LABEL = 0
+HELD_OUT_SHARE = 0.05
+MOST_HELD_OUT = {"test": 10_000, "valid": 5_000}
+MIN_TEXTS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    sentences: Sentences
+    fingerprints: np.ndarray
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def where(self, keep: np.ndarray) -> "Split":
+        return Split(self.sentences.where(keep), self.fingerprints[keep], self.labels[keep])
+
+
+class Splitter:
+    """Call `add` for each source, then `separate`, then `choose_vocabulary`."""
+
+    def __init__(self) -> None:
+        self.splits: dict[str, Split] = {}
+        self.record: dict[str, Any] = {}  # sizes, and what was skipped
+        self.index = open_index()
+        self._sources: dict[str, object] = {}
+
+    def add(self, name: str, source: object, examples: Iterable[tuple[Words, int]]) -> None:
+        """Takes (words, label) pairs. `source` names them in messages."""
+        fingerprints, labels = array.array("Q"), array.array("i")
+
+        def texts() -> Iterator[Iterator[int]]:
+            for words, label in examples:
+                if words:
+                    fingerprints.append(fingerprint(words))
+                    labels.append(label)
+                    yield map(self.index.__getitem__, words)
+
+        sentences = Sentences.from_ids(texts())
+        if not labels:
+            raise UserError(f"{source} is empty.")
+        self.splits[name] = Split(sentences, np.array(fingerprints), np.array(labels))
+        self._sources[name] = source
+
+    def keep_only(self, name: str, keep: np.ndarray, key: str, reason: str) -> None:
+        if not keep.any():
+            raise UserError(f"All texts of {self._sources[name]} {reason}.")
+        self.record[f"{name}_{key}"] = dropped = int((~keep).sum())
+        if dropped:
+            self.splits[name] = self.splits[name].where(keep)
+            log.info("Skipped %d texts of %s that %s.", dropped, self._sources[name], reason)
+
+    def separate(self) -> None:
+        """Removes held-out text from training, and holds out of it any split that is missing."""
+        splits = self.splits
+        for name, others in (("valid", ["test"]), ("train", ["valid", "test"])):
+            given = [splits[other].fingerprints for other in others if other in splits]
+            if name in splits and given:
+                unseen = ~np.isin(splits[name].fingerprints, np.concatenate(given))
+                self.keep_only(name, unseen, "also_held_out", "are also in the held-out text")
+        if len(np.unique(splits["train"].fingerprints)) < MIN_TEXTS:
+            raise UserError(
+                f"{self._sources['train']} has fewer than {MIN_TEXTS} different texts to train "
+                "on. Put one on each line."
+            )
+        for name, most in MOST_HELD_OUT.items():
+            if name not in splits:
+                # Chosen by hash, so that the repeats of a text all fall on one side.
+                train = splits["train"]
+                distinct = np.unique(train.fingerprints)
+                count = min(most, max(2, int(len(distinct) * HELD_OUT_SHARE)))
+                held = train.fingerprints < distinct[count]
+                splits["train"], splits[name] = train.where(~held), train.where(held)
+        for name in ("train", "valid", "test"):
+            self.record[f"{name}_sentences"] = len(splits[name])
+            self.record[f"{name}_words"] = len(splits[name].sentences.ids)
+
+    def choose_vocabulary(self, size: int, min_count: int) -> tuple[Vocabulary, np.ndarray]:
+        """From the training split alone. Also gives each word of `index` its id in it."""
+        words = list(self.index)
+        counts = self.splits["train"].sentences.counts(len(words))
+        vocabulary = Vocabulary.commonest(words, counts, size, min_count)
+        if not vocabulary.words:
+            source = self._sources["train"]
+            raise UserError(f"No word of {source} occurs --min_count={min_count} times.")
+        new_ids = np.array(vocabulary.encode(words), np.int32)
+        self.record["vocabulary_words"] = len(vocabulary.words)
+        self.record["train_unknown_words"] = int(counts[new_ids == UNKNOWN].sum())
+        return vocabulary, new_ids

@@ -1,0 +1,1 @@
+"""Models that score other models' text, and take no part in training them."""

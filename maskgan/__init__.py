@@ -1,0 +1,1 @@
+"""Conditional MaskGAN: label-aware in-filling. The Python interface is `maskgan.api`."""

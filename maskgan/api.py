@@ -1,0 +1,90 @@
+"""The Python interface: train, load and augment. Keywords are the commands' flags."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from guider.data.glove import read_glove
+from guider.data.labelled import LabelledCorpus
+from guider.data.tables import read_examples, table_format, write_examples
+from guider.errors import UserError
+from guider.runs.folder import LATEST, RunFolder
+from guider.runs.settings import LoadingSettings
+from maskgan import run
+from maskgan.settings import STAGES, AugmentSettings, MaskGanSettings
+
+if TYPE_CHECKING:
+    from maskgan.trained import TrainedMaskGan
+
+__all__ = ["UserError", "augment", "load", "train"]
+
+
+def train(corpus: LabelledCorpus | None = None, /, **options: Any) -> Path:
+    """Trains through every stage, or resumes, and returns the run folder.
+
+    A `corpus` from `maskgan.run.load_corpus` saves reading the same data for each of many runs.
+    """
+    settings = MaskGanSettings.create(options)
+    folder = RunFolder(settings.run_dir or settings.default_run_dir(settings.model))
+    folder.check_usable()
+    data = corpus or run.load_corpus(settings)
+    if settings.labelled_examples:
+        data = data.with_few_labels(settings.labelled_examples, settings.seed)
+    vectors = weights = None
+    if settings.glove_file:
+        vectors = read_glove(Path(settings.glove_file), data.vocabulary)
+        settings = dataclasses.replace(settings, embedding_size=vectors.shape[1])
+    if settings.init_from and not folder.has_checkpoint(LATEST):
+        weights = run.starting_weights(settings, data)
+    description = run.describe(settings, data)
+    if folder.needs_training(run.JOB, description):
+        from guider.engine.training import train_job
+        from maskgan.stages import MaskGanJob
+
+        train_job(
+            run.JOB,
+            settings,
+            folder,
+            description,
+            lambda: run.store_corpus(folder, data),
+            lambda cluster: MaskGanJob(settings, data, cluster, vectors, weights),
+        )
+    return folder.path
+
+
+def load(run_dir: str | Path, **options: Any) -> "TrainedMaskGan":
+    """Opens a run, for its `fill` and `evaluate`."""
+    settings = LoadingSettings.create({"run_dir": run_dir, **options})
+    stored = run.StoredRun(settings.folder())
+    checkpoint = stored.folder.choose_checkpoint(settings.checkpoint, STAGES)
+    from maskgan.trained import TrainedMaskGan
+
+    return TrainedMaskGan(stored, checkpoint, settings.precision)
+
+
+def augment(
+    run_dir: str | Path, checkpoint: str | None = None, precision: str = "auto", **options: Any
+) -> int:
+    """Writes new examples like those of `input` to `output`, and returns their number."""
+    settings = AugmentSettings.create(options)
+    stored = run.StoredRun(LoadingSettings.create({"run_dir": run_dir}).folder())
+    if not (settings.input and settings.output):
+        raise UserError("Give both --input and --output.")
+    source, target = Path(settings.input), Path(settings.output)
+    table_format(target)
+    if target.exists():
+        raise UserError(
+            f"{target} exists already, and is never overwritten. Choose another --output."
+        )
+    real = list(
+        read_examples(source, settings.text_column, settings.label_column, settings.encoding)
+    )
+    if not real:
+        raise UserError(f"{source} holds no examples.")
+    for label in {example.label for example in real}:
+        stored.label_id(label)
+    trained = load(run_dir, checkpoint=checkpoint, precision=precision)
+    from maskgan import augmentation
+
+    columns = settings.text_column, settings.label_column or "label"
+    return write_examples(target, augmentation.augment(trained, real, settings), columns)

@@ -1,0 +1,120 @@
+"""The settings of MaskGAN's training, filling, scoring and augmentation."""
+
+import dataclasses
+
+from guider.errors import UserError
+from guider.runs.judge_settings import ClassifierSettings
+from guider.runs.options import Options, option
+from guider.runs.settings import MAX_SEED, AdversarialSettings, DataSettings, SamplingSettings
+
+STAGES = ("lm", "generator", "discriminator", "adversarial")
+
+# fmt: off
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Columns(Options):
+    text_column: str = option("text", "The column or key that holds the text.")
+    label_column: str | None = option(None, "That of the labels; by default label, if present.")
+    encoding: str | None = option(None, "The files' encoding; by default detected.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
+    dataset: str | None = option(None, "A named data set.", choices=("imdb",))
+    train_file: str | None = option(None, "Your own .csv, .tsv or .jsonl file.", per_call=True)
+    vocab_size: int = option(10_000, "The most words in the vocabulary.", low=1, high=500_000)
+    labelled_examples: int | None = option(
+        None, "Hide all training and validation labels but this many, drawn by --seed.", low=10)
+
+    model: str = option(
+        "conditional", "Whether the networks are told the label.",
+        choices=("conditional", "unconditional"))
+    objective: str = option(
+        "mixer", "The generator's adversarial loss.",
+        choices=("mixer", "teacher_reinforce", "reinforce"))
+    stages: str = option(",".join(STAGES), "The stages to run, with commas between them.")
+    init_from: str | None = option(
+        None, "Start from another run's checkpoint, written RUN_DIR:STAGE.", per_call=True)
+
+    length: int = option(40, "Words in a window.", low=2, high=512)
+    span: int = option(20, "Masked words in a window.", low=1)
+    first_span: int = option(
+        10, "The adversarial curriculum starts here, and reaches --span half way.", low=1)
+    varied_masks: float = option(
+        0.3, "The share of masks with several gaps, a leading gap, or all words but the first.",
+        low=0, high=1)
+
+    embedding_size: int = option(192, "Word embeddings, unless GloVe sets them.", low=1, high=8192)
+    glove_file: str | None = option(None, "Start from these vectors (.txt or .gz).", per_call=True)
+    hidden_size: int = option(384, "The GRUs.", low=1, high=8192)
+    layers: int = option(1, "GRU layers in each encoder and decoder.", low=1, high=8)
+    attention: str = option(
+        "multiplicative", "intra_temporal also discounts words attended to before.",
+        choices=("multiplicative", "intra_temporal"))
+    relative_attention: bool = option(True, "Let attention prefer words by their distance.")
+    label_in_decoder: bool = option(True, "Give the decoders the label too, at every word.")
+    label_dropout: float = option(
+        0.1, "The share of labels hidden in pretraining, so that fills can do without one.",
+        low=0, high=1)
+    dropout: float = option(0.1, "On each GRU's input and on the output.", low=0, high=0.95)
+
+    lm_steps: int = option(12_000, "The most steps of the language model.", low=1)
+    generator_pretrain_steps: int = option(4000, "The most steps of that stage.", low=1)
+    discriminator_pretrain_steps: int = option(600, "The most steps of that stage.", low=1)
+    adversarial_steps: int = option(1000, "The most generator steps of that stage.", low=1)
+    lm_learning_rate: float = option(3e-3, "The language model's peak rate.", low=0, high=1)
+    learning_rate: float = option(1e-3, "The generator's, in pretraining.", low=0, high=1)
+    policy_learning_rate: float = option(2e-4, "The generator's, adversarially.", low=0, high=1)
+    discriminator_learning_rate: float = option(2e-3, "In both its stages.", low=0, high=1)
+    critic_learning_rate: float = option(5e-3, "In both its stages.", low=0, high=1)
+    discount: float = option(0.9, "γ, which discounts later rewards.", low=0, high=1)
+    advantage_clip: float = option(5.0, "The largest size of an advantage.", low=0)
+    stop_on: str = option(
+        "perplexity", "What ends adversarial training: validation perplexity, or the "
+        "discriminator's accuracy falling from 60% to 50%.",
+        choices=("perplexity", "discriminator"))
+    perplexity_tolerance: float = option(
+        1.08, "Keep the last weights within this factor of the best validation perplexity.", low=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.stage_names != [name for name in STAGES if name in self.stage_names]:
+            raise UserError(f"--stages takes some of {','.join(STAGES)}, in that order.")
+        if self.span >= self.length:
+            raise UserError(f"--span must be less than --length={self.length}.")
+
+    @property
+    def stage_names(self) -> list[str]:
+        return [name.strip() for name in self.stages.split(",")]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GuidedSampling(SamplingSettings):
+    guidance: float = option(
+        2.0, "How hard the label steers: 1 is the model as trained, 0 ignores the label.",
+        low=0, high=20)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FillSettings(GuidedSampling):
+    label: str | None = option(None, "The label to write for; by default none.")
+    num_samples: int = option(1, "Fills of each text.", low=1, high=100_000)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ScoringSettings(ClassifierSettings):
+    split: str = option("test", "The held-out text to score on.", choices=("test", "valid"))
+    num_windows: int = option(3000, "Windows to score, each from another text.", low=1)
+    span: int | None = option(None, "Masked words in a window; by default the run's.", low=1)
+    guidance: float = option(GuidedSampling.guidance, "For the label tests.", low=0, high=20)
+    seed: int = option(0, "Seeds the fills and the classifiers.", low=0, high=MAX_SEED)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
+    input: str | None = option(None, "Labelled examples: .csv, .tsv or .jsonl.")
+    output: str | None = option(None, "A new file for the new examples, in any of those formats.")
+    copies: int = option(1, "New examples from each real one.", low=1, high=10_000)
+    filter: bool = option(
+        False, "Keep only those whose label a classifier trained on --input agrees with.")

@@ -1,0 +1,111 @@
+"""A trained MaskGAN, opened from its run folder."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from guider.data.vocabulary import MASK
+from guider.engine import devices
+from guider.engine.checkpoints import named_weights, restore
+from guider.errors import UserError
+from guider.judges.classifier import PooledGRU, train_classifier
+from guider.runs.judge_settings import ClassifierSettings
+from maskgan import evaluation
+from maskgan.models import MaskGan
+from maskgan.run import StoredRun
+from maskgan.scoring import Scorer
+from maskgan.settings import FillSettings, GuidedSampling, ScoringSettings
+from maskgan.typed import GappedText, as_windows, parse_gaps
+
+log = logging.getLogger(__name__)
+
+_MOST_ADDED_WINDOWS = 20_000
+
+
+class TrainedMaskGan:
+    """`fill` and `evaluate` take the flags of the commands of those names as keywords."""
+
+    def __init__(self, stored: StoredRun, checkpoint: str, precision: str = "auto") -> None:
+        devices.set_up()
+        self.stored, self.run_dir, self.settings = stored, stored.folder.path, stored.settings
+        self.labels = stored.label_names
+        self.model = MaskGan(self.settings, len(stored.vocabulary), len(self.labels))
+        arrays, place = stored.folder.read_checkpoint(checkpoint)
+        restore(named_weights(self.model), arrays)
+        self.stage, self.step = place["stage"], place["step"]
+        self.scorer = Scorer(self.model, devices.resolve_precision(precision))
+
+    def fill(self, *texts: str, **options: Any) -> list[str]:
+        """`num_samples` fills of each text in turn."""
+        settings = FillSettings.create(options)
+        label = self.stored.requested_label(settings.label)
+        gapped = [parse_gaps(text, self.stored.tokenizer, self.settings.length) for text in texts]
+        copies = [text for text in gapped for _ in range(settings.num_samples)]
+        return self.fill_gapped(copies, [label] * len(copies), settings)
+
+    def fill_gapped(
+        self, texts: Sequence[GappedText], labels: Sequence[int], how: GuidedSampling
+    ) -> list[str]:
+        tokenizer, vocabulary = self.stored.tokenizer, self.stored.vocabulary
+        words: list[list[str]] = [[] for _ in texts]
+        if rows := [row for row, text in enumerate(texts) if text.sizes]:
+            ids = [texts[row].ids(tokenizer, vocabulary) for row in rows]
+            windows = as_windows(ids, [labels[row] for row in rows])
+            mask = windows.ids == MASK
+            for row, fill, gaps in zip(
+                rows, self.scorer.fill(windows, mask, how).ids, mask, strict=True
+            ):
+                words[row] = vocabulary.decode(fill[gaps].tolist())
+        return [text.filled(fill, tokenizer) for text, fill in zip(texts, words, strict=True)]
+
+    def evaluate(self, **options: Any) -> dict[str, Any]:
+        settings = ScoringSettings.create(options)
+        length, span = self.settings.length, settings.span or self.settings.span
+        if span >= length:
+            raise UserError(f"--span must be less than this run's length of {length}.")
+        documents = self.stored.documents(settings.split)
+        exam = evaluation.Exam.of(documents, length, span, settings.num_windows)
+        judged = self.stage in ("discriminator", "adversarial")
+        scores: dict[str, Any] = {
+            "model": self.settings.model,
+            "stage": self.stage,
+            "step": self.step,
+            "split": settings.split,
+            "train_texts": self.stored.data["train_texts"],
+            "num_windows": len(exam.mask),
+            "span": span,
+            **evaluation.real_text_scores(self.scorer, exam),
+            **evaluation.language_scores(self.scorer, exam, settings.seed, judged),
+        }
+        return scores | (
+            self._classifier_tests(settings, span) if settings.classifier_steps else {}
+        )
+
+    def _classifier_tests(self, settings: ScoringSettings, span: int) -> dict[str, float]:
+        data, length = evaluation.classifier_data(self.stored), self.settings.length
+        held_out = self.stored.documents(settings.split).labelled()
+        if len(np.unique(data.train.labels)) < 2 or not len(data.valid) or not len(held_out):
+            log.info("The classifier tests need two labels, and labelled held-out text.")
+            return {}
+        how = GuidedSampling(seed=settings.seed, guidance=settings.guidance)
+        judge = train_classifier(data, settings, settings.seed)
+        exam = evaluation.Exam.of(held_out, length, span, settings.num_windows)
+        augmented = self.augmented_classifier(settings, span, how)
+        return {
+            "guidance": settings.guidance,
+            **evaluation.classifier_scores(judge, held_out, length),
+            **evaluation.label_scores(self.scorer, judge, exam, data.labels, how),
+            "augmented_classifier_accuracy": augmented.accuracy(held_out.fixed_windows(length)),
+        }
+
+    def augmented_classifier(
+        self, settings: ClassifierSettings, span: int, how: GuidedSampling
+    ) -> PooledGRU:
+        """The paper's first test: a classifier trained on real windows and as many filled ones."""
+        data = evaluation.classifier_data(self.stored)
+        count = min(_MOST_ADDED_WINDOWS, 10 * len(data.train))
+        sources = evaluation.source_windows(data.train, data.length, span, count, how.seed)
+        added = self.scorer.fill(sources.windows, sources.mask, how)
+        return train_classifier(data, settings, how.seed, added)

@@ -1,0 +1,91 @@
+"""Typed text with gaps. Whatever is not a gap comes back exactly as it was typed."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from guider.data.labelled import Windows
+from guider.data.tokenizers import Tokenizer, strip_layout
+from guider.data.vocabulary import MASK, PAD, Vocabulary
+from guider.errors import UserError
+from maskgan import masking
+
+GAP = "___"
+_GAP = re.compile(r"_{3,}")
+_PIECE = re.compile(r"\s*\S+")
+
+
+@dataclasses.dataclass(frozen=True)
+class GappedText:
+    """kept[0], a gap of sizes[0] words, kept[1], ..., kept[-1]."""
+
+    kept: Sequence[str]
+    sizes: Sequence[int]
+
+    def ids(self, tokenizer: Tokenizer, vocabulary: Vocabulary) -> list[int]:
+        parts = zip(self.kept, [*self.sizes, 0], strict=True)
+        return [
+            i
+            for text, size in parts
+            for i in vocabulary.encode(tokenizer.split(text)) + [MASK] * size
+        ]
+
+    def filled(self, words: Sequence[str], tokenizer: Tokenizer) -> str:
+        supply = iter(words)
+        fills = [
+            tokenizer.join(list(itertools.islice(supply, size))).strip() for size in self.sizes
+        ]
+        return "".join(itertools.chain(*zip(self.kept, [*fills, ""], strict=True)))
+
+
+def parse_gaps(text: str, tokenizer: Tokenizer, length: int) -> GappedText:
+    kept = _GAP.split(text)
+    if len(kept) == 1:
+        raise UserError(f"The text has no gap. Write {GAP} for each word to fill in.")
+    words = len(kept) - 1 + sum(len(tokenizer.split(part)) for part in kept)
+    if words > length:
+        raise UserError(f"The text has {words} words and marks; this run reads at most {length}.")
+    return GappedText(kept, [1] * (len(kept) - 1))
+
+
+def cut_gaps(
+    text: str, tokenizer: Tokenizer, length: int, span: int, random: np.random.Generator
+) -> Iterator[GappedText]:
+    """Divides a text of any length into windows, and takes one span out of each.
+
+    A window of one piece is left whole, so a new text always starts as the real one does.
+    """
+    for pieces, counts in _windows(text, tokenizer, length):
+        total = np.array([len(pieces)])
+        (size,) = sizes = masking.span_sizes(total, span, length)
+        (start,) = masking.span_starts(total, sizes, random)
+        words = sum(counts[start : start + size])
+        if start and words:
+            yield GappedText(
+                ["".join(pieces[:start]) + " ", "".join(pieces[start + size :])], [words]
+            )
+        else:
+            yield GappedText(["".join(pieces)], [])
+
+
+def _windows(text: str, tokenizer: Tokenizer, length: int) -> Iterator[tuple[list[str], list[int]]]:
+    pieces: list[str] = []
+    counts: list[int] = []
+    for piece in _PIECE.findall(strip_layout(text).strip()):
+        count = len(tokenizer.split(piece))
+        if pieces and sum(counts) + count > length:
+            yield pieces, counts
+            pieces, counts = [], []
+        pieces.append(piece)
+        counts.append(count)
+    yield pieces, counts
+
+
+def as_windows(rows: Sequence[Sequence[int]], labels: Sequence[int]) -> Windows:
+    ids = np.full((len(rows), max(map(len, rows))), PAD, np.int32)
+    for padded, row in zip(ids, rows, strict=True):
+        padded[: len(row)] = row
+    return Windows(ids, np.array(labels, np.int32))

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from guider.engine.checkpoints import named_weights, restore, snapshot
+from maskgan import masking
+from tests.graphs import host_only_operations
+from tests.maskgan import toy
+from tests.toy import train
+
+RATES = {"learning_rate": 0.01, "discriminator_learning_rate": 0.01, "policy_learning_rate": 0.004}
+
+
+def test_64_examples_can_be_overfitted(tmp_path):
+    random = np.random.default_rng(0)
+    rows = [(" ".join(f"w{i}" for i in random.integers(40, size=10)), "x") for _ in range(70)]
+    job = toy.job(
+        toy.write_reviews(tmp_path / "a.csv", rows),
+        stages="generator",
+        hidden_size=96,
+        embedding_size=32,
+        dropout=0,
+        learning_rate=0.01,
+        varied_masks=0,
+    )
+    windows = job.bench.train.fixed_windows(10)
+    assert len(windows.ids) == 64
+    train(job.stages[0], 400)
+    mask = masking.contiguous(windows.ids, 4, random)
+    assert job.bench.scorer.masked_perplexity(windows, mask) < 1.3  # chance is 40
+
+
+@pytest.fixture(scope="module")
+def weak_start(reviews_file):
+    job = toy.job(reviews_file, **RATES, stages="generator,discriminator")
+    train(job.stages[0], 25)
+    first, *_, last = train(job.stages[1], 150)
+    assert job.stages[1].validate([]).metrics["discriminator_accuracy"] > 0.7
+    assert last["critic_loss"] < first["critic_loss"]
+    return snapshot(named_weights(job.model))
+
+
+@pytest.mark.parametrize("objective", ["mixer", "teacher_reinforce", "reinforce"])
+def test_each_objective_raises_the_share_of_grammatical_fills(reviews_file, weak_start, objective):
+    # With an rl_weight of 1, any gain is the reward's and not cross entropy's.
+    job = toy.job(reviews_file, **RATES, stages="adversarial", objective=objective, rl_weight=1)
+    restore(named_weights(job.model), weak_start)
+    before, (stage,) = toy.grammatical_share(job.bench), job.stages
+    for step in range(150):
+        stage.step(step, 0.5)
+    assert toy.grammatical_share(job.bench) > before + 0.15
+    for traced in (stage.update, stage.rival.update):
+        assert traced.experimental_get_tracing_count() == 1
+        assert not host_only_operations(traced)
+
+
+def test_hidden_labels_never_reach_training(reviews_file):
+    corpus = toy.job(reviews_file, stages="lm").bench.corpus
+    few = corpus.with_few_labels(20, seed=1)
+    assert {name: len(split.labelled()) for name, split in few.splits.items()} == {
+        "train": 16,
+        "valid": 4,
+        "test": len(corpus.splits["test"]),
+    }
+    other = corpus.with_few_labels(20, seed=2)
+    assert (few.splits["train"].labels != other.splits["train"].labels).any()

@@ -1,0 +1,167 @@
+"""Whole runs, through the Python interface and the commands."""
+
+import importlib
+import json
+import re
+
+import numpy as np
+import pytest
+
+from guider.data.tables import read_examples
+from guider.runs.folder import RunFolder
+from maskgan import api, stages
+from maskgan.settings import STAGES
+from tests.maskgan import toy
+from tests.toy import as_flags, command, train_with_breaks
+
+
+@pytest.fixture(scope="module")
+def trained(review_run):
+    return api.load(review_run)
+
+
+def main(name):
+    return importlib.import_module(f"maskgan.{name}").main
+
+
+def test_each_stage_hands_its_weights_on(review_run):
+    lm, generator, discriminator, adversarial = (
+        RunFolder(review_run).read_checkpoint(s)[0] for s in STAGES
+    )
+
+    def changed(before, after):
+        return {name.split(".")[0] for name in before if (before[name] != after[name]).any()}
+
+    np.testing.assert_array_equal(lm["generator.decoder.gru0.kernel"], lm["lm.gru0.kernel"])
+    assert changed(lm, generator) == {"generator"}
+    assert changed(generator, discriminator) == {"discriminator", "critic"}
+    assert changed(discriminator, adversarial) == {"generator", "discriminator", "critic"}
+
+
+def test_a_run_broken_in_every_stage_ends_with_the_same_weights(
+    review_run, review_options, tmp_path, monkeypatch
+):
+    breaks = {
+        stages.LanguageModelling: 50,
+        stages.GeneratorPretraining: 120,
+        stages.DiscriminatorPretraining: 4,
+        stages.AdversarialTraining: 6,
+    }
+    train_with_breaks(lambda: api.train(**review_options, run_dir=tmp_path), breaks, monkeypatch)
+    np.testing.assert_equal(
+        *(RunFolder(run).read_checkpoint("adversarial") for run in (tmp_path, review_run))
+    )
+
+
+@pytest.mark.parametrize("label", ["good", "BAD"])
+def test_the_label_steers_a_fill(trained, label):
+    fills = trained.fill("the plot was ___ and the cast was ___ .", label=label, num_samples=50)
+    assert np.mean([fill.split()[3] in toy.ADJECTIVES[label.lower()] for fill in fills]) > 0.9
+
+
+def test_words_outside_the_gaps_come_back_as_typed_in_a_fresh_process(review_run, trained):
+    text = "___  Zoë’s PLOT, was ___ (___)"
+    done = command("maskgan.fill", f"--run_dir={review_run}", "--label=good", "--seed=3", text)
+    assert re.fullmatch(r"\S+  Zoë’s PLOT, was \S+ \(\S+\)\n", done.stdout)
+    assert not re.search("___|<", done.stdout)
+    assert done.stdout.splitlines() == trained.fill(text, label="good", seed=3)
+
+
+def test_evaluate_gives_every_measure(review_run, capsys):
+    main("evaluate")([f"--run_dir={review_run}", "--json", *as_flags(toy.TINY_CLASSIFIER)])
+    scores = json.loads(capsys.readouterr().out)
+    for key in ("classifier_accuracy", "classifier_accuracy_whole_texts", "label_agreement",
+                "label_control", "augmented_classifier_accuracy"):  # fmt: skip
+        assert scores[key] > 0.85, key
+    assert 1 < scores["infill_perplexity"] < 2.2
+    assert scores["sample_perplexity"] == pytest.approx(scores["real_sample_perplexity"], rel=0.5)
+    assert 0 < scores["unique_2grams"] <= scores["unique_4grams"] <= 1
+    assert 0.3 < scores["discriminator_accuracy"] < 0.8
+
+
+def test_an_unconditional_run_from_glove_can_start_a_conditional_one(review_options, tmp_path):
+    (tmp_path / "glove.txt").write_text("the 0 0 3 4 0\n")
+    options = review_options | {"max_steps": 1, "lm_learning_rate": 0, "learning_rate": 0}
+    first = api.train(
+        **options,
+        model="unconditional",
+        stages="lm",
+        glove_file=tmp_path / "glove.txt",
+        run_dir=tmp_path / "a",
+    )
+    second = api.train(
+        **options | {"embedding_size": 5},
+        stages="generator",
+        init_from=f"{first}:lm",
+        run_dir=tmp_path / "b",
+    )
+    run = api.load(second)
+    (the,) = run.stored.vocabulary.encode(["the"])
+    np.testing.assert_allclose(run.model.generator.embedding.table[the], [0, 0, 0.6, 0.8, 0])
+    with pytest.raises(api.UserError, match="unconditional"):
+        api.load(first).fill("the ___", label="good")
+
+
+def test_text_without_labels_trains_and_fills(tmp_path):
+    (tmp_path / "a.jsonl").write_text(
+        "\n".join(json.dumps({"text": text}) for text, _ in toy.REVIEWS)
+    )
+    options = {
+        **toy.TINY,
+        "train_file": tmp_path / "a.jsonl",
+        "max_steps": 2,
+        "stages": "generator",
+    }
+    run = api.load(api.train(**options, run_dir=tmp_path / "run"))
+    assert run.fill("the ___")[0].startswith("the ")
+    assert "label_agreement" not in run.evaluate()
+
+
+@pytest.mark.parametrize("filtered", [False, True])
+def test_augment_writes_new_examples_of_the_same_label(review_run, tmp_path, filtered):
+    real = [(f"{text} {text}", label.title()) for text, label in toy.REVIEWS[::8]]
+    source, target = toy.write_reviews(tmp_path / "in.csv", real), tmp_path / "out.jsonl"
+    count = api.augment(
+        review_run, input=source, output=target, copies=2, filter=filtered, **toy.TINY_CLASSIFIER
+    )
+    made = list(read_examples(target, "text", "label", None))
+    assert 150 < count == len(made) <= 200
+    assert {label for _, label in made} == {"Good", "Bad"}
+    opposite = {"Good": toy.ADJECTIVES["bad"], "Bad": toy.ADJECTIVES["good"]}
+    assert np.mean([any(word in text for word in opposite[label]) for text, label in made]) < 0.05
+
+
+def test_a_failed_augment_leaves_no_file(review_run, reviews_file, tmp_path, monkeypatch):
+    from maskgan.trained import TrainedMaskGan
+
+    original, calls = TrainedMaskGan.fill_gapped, iter([1, 0])
+    monkeypatch.setattr(TrainedMaskGan, "fill_gapped", lambda *a: 1 / next(calls) and original(*a))
+    with pytest.raises(ZeroDivisionError):
+        api.augment(review_run, input=reviews_file, output=tmp_path / "out.csv")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        (
+            "fill",
+            ["{run}", "--label=happy", "a ___"],
+            "Unknown label 'happy'. This run's labels: bad, good",
+        ),
+        ("fill", ["{run}", "no gap"], "has no gap"),
+        ("fill", ["{run}", "a " * 10 + "___"], "11 words and marks; this run reads at most 10"),
+        ("fill", ["{run}"], "Give a text"),
+        ("evaluate", [], "Give the --run_dir"),
+        ("augment", ["{run}", "--input={file}", "--output={file}"], "never overwritten"),
+        ("augment", ["{run}", "--input={file}"], "both --input and --output"),
+        ("train", [], "Give --dataset=imdb"),
+        ("train", ["--stages=generator,lm"], "in that order"),
+        ("train", ["--train_file={file}", "--init_from=x"], "RUN_DIR:STAGE"),
+        ("train", ["--train_file={file}", "--glove_file=absent"], "Cannot read absent"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line(name, arguments, message, review_run, reviews_file):
+    with pytest.raises(SystemExit) as caught:
+        main(name)([a.format(run=f"--run_dir={review_run}", file=reviews_file) for a in arguments])
+    assert message in caught.value.code
