@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from guider.data.vocabulary import END
+from guider.engine.cluster import global_mean, over_replicas
 from guider.engine.decoding import NEVER_WRITTEN, Decoder, decode
 from guider.engine.noise import Noise
 from guider.engine.policy import discounted_returns
@@ -52,4 +53,10 @@ def returns(rewards: tf.Tensor, gaps: Gaps, discount: float) -> tf.Tensor:
 
 
 def advantages(returned: tf.Tensor, values: tf.Tensor, clip: float) -> tf.Tensor:
-    return tf.clip_by_value(returned - values, -clip, clip)
+    """R_t - b_t, centred and clipped.
+
+    A critic lags behind a discriminator that is learning fast. Uncentred, every advantage would
+    then be clipped to the same value.
+    """
+    surplus = returned - values
+    return tf.clip_by_value(surplus - over_replicas(global_mean(surplus)), -clip, clip)

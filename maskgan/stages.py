@@ -7,7 +7,16 @@ from guider.data.labelled import LabelledCorpus
 from guider.data.vocabulary import UNKNOWN
 from guider.engine.adversarial import rival_turn, verdict_losses
 from guider.engine.batching import WindowBatches
-from guider.engine.cluster import IDS, Batch, Cluster, Logs, mean_of, over_replicas
+from guider.engine.cluster import (
+    IDS,
+    Batch,
+    Cluster,
+    Logs,
+    global_count,
+    global_mean,
+    mean_of,
+    over_replicas,
+)
 from guider.engine.noise import Dropout, Noise
 from guider.engine.optimizer import Adam
 from guider.engine.packing import pack
@@ -22,15 +31,6 @@ from maskgan.settings import MaskGanSettings
 from maskgan.workbench import Workbench
 
 CONVINCED, FOOLED = 0.6, 0.5  # the discriminator accuracies of section 4.3's stopping rule
-
-
-def _global_count(values: tf.Tensor) -> tf.Tensor:
-    return tf.maximum(over_replicas(tf.cast(tf.size(values), tf.float32)), 1.0)
-
-
-def _global_mean(values: tf.Tensor) -> tf.Tensor:
-    """This replica's share of the mean over the global batch."""
-    return tf.reduce_sum(values) / _global_count(values)
 
 
 class LanguageModelling(Stage):
@@ -62,7 +62,7 @@ class LanguageModelling(Stage):
             entropy = -training_log_probabilities(
                 logits, text.words, settings.softmax_samples, noise
             )
-            loss = _global_mean(entropy)
+            loss = global_mean(entropy)
         norm = self.optimizer.minimize(tape, loss, fraction)
         return {"loss": mean_of(entropy), "gradient_norm": mean_of(norm)}
 
@@ -108,7 +108,7 @@ class GeneratorPretraining(Stage):
         with self.optimizer.tape() as tape:
             context = bench.model.generator.encode(gaps, Dropout(noise, bench.settings.dropout))
             entropy = _cross_entropy(bench, context, gaps, noise)
-            loss = _global_mean(entropy)
+            loss = global_mean(entropy)
         norm = self.optimizer.minimize(tape, loss, fraction)
         return {"loss": mean_of(entropy), "gradient_norm": mean_of(norm)}
 
@@ -135,7 +135,7 @@ class Critic:
         with self.optimizer.tape() as tape:
             values = self.model.values(verdicts)
             errors = (returned - values) ** 2
-            loss = _global_mean(errors)
+            loss = global_mean(errors)
         self.optimizer.minimize(tape, loss, fraction)
         logs = {"reward": mean_of(rewards), "critic_loss": mean_of(errors)}
         return losses.advantages(returned, values, self.settings.advantage_clip), logs
@@ -187,7 +187,7 @@ class DiscriminatorPretraining(Stage):
             # No fill holds an unknown word, so a real one would be a giveaway, and is not scored.
             known = gaps.hidden(gaps.real.words) != UNKNOWN
             entropy, right = verdict_losses(real.logits[known], fake.logits[known])
-            loss = _global_mean(entropy)
+            loss = global_mean(entropy)
         norm = self.optimizer.minimize(tape, loss, fraction)
         logs = {
             "loss": mean_of(entropy),
@@ -242,7 +242,7 @@ class AdversarialTraining(Stage):
             if settings.objective == "teacher_reinforce":
                 soft = losses.soft_fills(generator(gaps.real, context, gaps), judge, gaps)
                 rewards = losses.word_rewards(judge(soft, judged, gaps).logits)
-                loss, logs = -_global_mean(rewards), {"reward": mean_of(rewards)}
+                loss, logs = -global_mean(rewards), {"reward": mean_of(rewards)}
             else:
                 with tape.stop_recording():
                     decoder = generator.decoder_for(context, gaps)
@@ -251,12 +251,12 @@ class AdversarialTraining(Stage):
                     advantages, logs = self.rival.critic.learn(verdicts, gaps, fraction)
                 logits = generator(fills, context, gaps)
                 chosen = log_probabilities(logits, gaps.hidden(fills.words), losses.NEVER_FILLED)
-                loss = policy_loss(chosen, unit_scale(advantages)) / _global_count(chosen)
+                loss = policy_loss(chosen, unit_scale(advantages)) / global_count(chosen)
                 logs["sample_entropy"] = mean_of(-chosen)
             if settings.objective != "reinforce":
                 share = rl_share(fraction, settings.rl_weight)
                 entropy = _cross_entropy(self.bench, context, gaps, noise)
-                loss = share * loss + (1 - share) * _global_mean(entropy)
+                loss = share * loss + (1 - share) * global_mean(entropy)
                 logs |= {"cross_entropy": mean_of(entropy), "rl_share": mean_of(share)}
         norm = self.optimizer.minimize(tape, loss, fraction)
         return logs | {"loss": mean_of(over_replicas(loss)), "gradient_norm": mean_of(norm)}

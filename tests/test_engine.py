@@ -48,7 +48,7 @@ def test_the_gradient_of_a_repeated_word_is_really_clipped():
     adam, step = descend(
         layer.weights, lambda _: tf.reduce_sum(layer(tf.fill([100], 1))), clip_norm=2
     )
-    assert step() == pytest.approx(100)
+    assert float(step()) == pytest.approx(100)
     np.testing.assert_allclose(adam.state["adam:e.table:1"], [[0], [0.1 * 2], [0]], rtol=1e-5)
 
 

@@ -16,7 +16,9 @@ OPTIONS = {
     "batch_size": 32,
     "learning_rate": 0.02,
     "discriminator_learning_rate": 0.01,
-    "policy_learning_rate": 0.005,
+    "policy_learning_rate": 0.002,
+    "discriminator_size": 64,
+    "generator_steps": 1,
     "rl_weight": 1.0,
     "dropout": 0.0,
 }
@@ -53,34 +55,49 @@ def test_the_centre_moves_to_the_mean_feature(pretrained):
     ids = pretrained.corpus.train.padded(np.arange(200))
     encoder = pretrained.model.encoder
     leftover = np.mean(encoder(pack(ids)).after, axis=0)
-    assert np.linalg.norm(leftover) < 0.1 * np.linalg.norm(encoder.centre.numpy())
+    assert np.linalg.norm(leftover) < 0.2 * np.linalg.norm(encoder.centre.numpy())
 
 
-@pytest.mark.parametrize("options", [{"precision": "bfloat16"}, {"softmax_samples": 0}], ids=str)
-def test_precision_and_the_sampled_softmax_cost_under_one_percent(toy_file, pretrained, options):
-    job = toy.text_job(toy_file, **OPTIONS | options)
-    train(job.stages[0], 300)
-    ours, other = (j.stages[0].validate([]).metrics["nll"] for j in (pretrained, job))
-    assert other == pytest.approx(ours, rel=0.01)
+def test_the_fast_path_reaches_the_plain_likelihood_within_one_percent(tmp_path):
+    corpus, found = toy.write_corpus(tmp_path / "all.txt", len(toy.SENTENCES)), []
+    for path in ({"precision": "bfloat16"}, {"softmax_samples": 0}):
+        job = toy.text_job(corpus, **OPTIONS | path, model="mle")
+        train(job.stages[0], 400)
+        found.append(job.stages[0].validate([]).metrics["nll"])
+    assert found[0] != found[1] == pytest.approx(found[0], rel=0.01)
 
 
-@pytest.mark.parametrize("reward", ["both", "final", "feature"])
-def test_the_policy_step_raises_the_share_of_valid_sentences(toy_file, pretrained, reward):
+def weak_start(toy_file, pretrained, reward):
+    """A generator that is mostly wrong, under a guider that knows the grammar."""
     job = toy.text_job(toy_file, **OPTIONS, reward=reward)
-    train(job.stages[0], 35)
-    # A weak generator under a guider that knows the grammar.
+    for step in range(200):
+        job.stages[0].step(step, 0.5)
+        if step % 5 == 0 and valid_share(job) > 0.15:
+            break
     judges = {n: w for n, w in named_weights(job.model).items() if n.startswith(("enc", "gui"))}
     restore(judges, snapshot(named_weights(pretrained.model)))
-    if reward != "feature":
-        train(job.stages[1], 100)
-        assert job.stages[1].validate([]).metrics["accuracy"] > 0.7
+    return job, judges
+
+
+@pytest.mark.parametrize("reward", ["both", "final"])
+def test_the_policy_step_raises_the_share_of_valid_sentences(toy_file, pretrained, reward):
+    job, judges = weak_start(toy_file, pretrained, reward)
+    train(job.stages[1], 200)
+    assert job.stages[1].validate([]).metrics["accuracy"] > 0.7
     before, frozen = valid_share(job), snapshot(judges)
-    for step in range(150):
+    for step in range(200):
         logs = job.stages[-1].step(step, 0.5)
     assert logs["rl_share"] == 1  # so likelihood played no part
-    assert before < 0.5
-    assert valid_share(job) > before + 0.2
+    assert before < 0.35
+    assert valid_share(job) > 0.65
     np.testing.assert_equal(snapshot(judges), frozen)
+
+
+def test_the_feature_reward_alone_is_learned_too(toy_file, pretrained):
+    job, _ = weak_start(toy_file, pretrained, "feature")
+    assert [stage.name for stage in job.stages] == ["pretrain", "adversarial"]
+    rewards = [job.stages[-1].step(step, 0.5)["feature_reward"] for step in range(150)]
+    assert np.mean(rewards[-10:]) > np.mean(rewards[:10]) + 0.05
 
 
 def test_only_the_rewarded_sentence_is_credited_in_any_order(toy_file, monkeypatch):

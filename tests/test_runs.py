@@ -79,11 +79,11 @@ def test_scoring_a_run_agrees_with_scoring_its_generated_text(tmp_path, model):
 
 
 def test_evaluation_at_a_given_diversity(trained):
-    usual = trained.evaluate(num_samples=1000, self_bleu_samples=500, importance_samples=0)
-    target = usual["self_bleu_4"] + 0.05
-    cooled = trained.evaluate(num_samples=1000, at_self_bleu=target, importance_samples=0)
-    assert cooled["self_bleu_4"] == pytest.approx(target, abs=0.01)
-    assert cooled["temperature"] < 1
+    common = {"num_samples": 1000, "importance_samples": 0}
+    target = trained.evaluate(**common, temperature=1.2, self_bleu_samples=500)["self_bleu_4"]
+    found = trained.evaluate(**common, at_self_bleu=target)
+    assert found["self_bleu_4"] == pytest.approx(target, abs=0.01)
+    assert (found["temperature"], found["self_bleu_samples"]) == (pytest.approx(1.2, abs=0.05), 500)
 
 
 def test_copied_samples_are_counted(trained, toy_file, monkeypatch):

@@ -28,6 +28,15 @@ def over_replicas(values: Any) -> Any:
     return context.all_reduce("SUM", values) if context.num_replicas_in_sync > 1 else values
 
 
+def global_count(values: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(over_replicas(tf.cast(tf.size(values), tf.float32)), 1.0)
+
+
+def global_mean(values: tf.Tensor) -> tf.Tensor:
+    """This replica's share of the mean over the global batch."""
+    return tf.reduce_sum(values) / global_count(values)
+
+
 def mean_of(values: tf.Tensor) -> tf.Tensor:
     """A log entry, kept as a sum and a count so that replicas can pool it."""
     values = tf.cast(values, tf.float32)

@@ -119,7 +119,13 @@ def scan(
         return count + 1, state, written
 
     outputs = tuple(
-        tf.TensorArray(tf.float32, steps, element_shape=[None, width], infer_shape=False)
+        tf.TensorArray(
+            tf.float32,
+            steps,
+            element_shape=[None, width],
+            infer_shape=False,
+            clear_after_read=False,
+        )
         for width in output_widths
     )
     shapes = tuple(tf.TensorShape([None, part.shape[1]]) for part in state)

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from guider.engine.cluster import over_replicas
+from guider.engine.cluster import global_mean, over_replicas
 
 
 def discounted_returns(rewards: tf.Tensor, discount: float) -> tf.Tensor:
@@ -26,11 +26,7 @@ def leave_one_out_advantages(values: tf.Tensor, present: tf.Tensor) -> tf.Tensor
 
 def unit_scale(advantages: tf.Tensor) -> tf.Tensor:
     """Divides by the global root mean square, so that one mixing weight suits every reward."""
-    squares = tf.reduce_sum(advantages**2)
-    total, count = tf.unstack(
-        over_replicas(tf.stack([squares, tf.cast(tf.size(advantages), tf.float32)]))
-    )
-    return advantages * tf.math.rsqrt(total / count + 1e-12)
+    return advantages * tf.math.rsqrt(over_replicas(global_mean(advantages**2)) + 1e-12)
 
 
 def policy_loss(log_probabilities: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:

@@ -91,7 +91,7 @@ class Pretraining(Stage):
             logs = {"loss": mean_of(cross_entropy)}
             if isinstance(model, GuidedModel):
                 assert reading.code and reading.plan and reading.encoding
-                order = reading.encoding.order_loss
+                order: tf.Tensor = reading.encoding.order_loss
                 matching = guider_objective(reading.plan, text, settings.lookahead)
                 total += tf.reduce_sum(tf.maximum(reading.code.kl, settings.free_nats))
                 total += tf.reduce_sum(
@@ -123,6 +123,7 @@ class DiscriminatorPretraining(Stage):
         self.steps = settings.discriminator_pretrain_steps
         # Not by length: the samples are of mixed length, so that would give the real ones away.
         self.batches = job.batches(stream, by_length=False)
+        assert job.model.discriminator is not None
         self.discriminator = job.model.discriminator
         rate = settings.discriminator_learning_rate
         self.optimizer = Adam(stream, self.discriminator.weights, rate, settings.clip_norm)
@@ -220,8 +221,8 @@ class AdversarialTraining(Stage):
             rewards = feature_rewards(reading.plan, samples, settings.lookahead)
             feature = samples.unpack(rewards, tf.shape(ids)[1])
             logs["feature_reward"] = mean_of(rewards)
-        if settings.reward != "feature":
-            final = tf.sigmoid(self.job.model.discriminator(samples))
+        if self.rival:
+            final = tf.sigmoid(self.rival.discriminator(samples))
             logs["final_reward"] = mean_of(final)
         present = tf.cast(ids != PAD, tf.float32)
         values = q_values(feature, final, present, settings.discount)

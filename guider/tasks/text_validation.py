@@ -41,10 +41,10 @@ class TextValidator:
         self.sampler = Sampler(model, corpus.record["longest_sentence"], precision)
         self._likelihood = Likelihood(model)
         guided = isinstance(model, GuidedModel)
-        self._checks = GuiderChecks(model, settings.lookahead) if guided else lambda _: {}
+        self._checks = GuiderChecks(model, settings.lookahead) if guided else None
 
     def by_likelihood(self) -> Validation:
-        metrics = self._likelihood(self.text) | self._checks(self.text)
+        metrics = self._likelihood(self.text) | (self._checks(self.text) if self._checks else {})
         return Validation(-metrics["nll"], metrics, self._shown(self._sample(_SHOWN, 1.0)))
 
     def by_bleu(self) -> Validation:

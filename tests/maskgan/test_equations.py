@@ -101,7 +101,9 @@ def test_rewards_returns_values_and_advantages(example):
     np.testing.assert_allclose(example.by_row(found), returned, atol=1e-4)
     advantages = losses.advantages(found, example.model.values(verdicts), 1.5)
     np.testing.assert_allclose(
-        example.by_row(advantages), np.clip(returned - values, -1.5, 1.5), atol=1e-4
+        example.by_row(advantages),
+        np.clip(returned - values - np.mean(returned - values), -1.5, 1.5),
+        atol=1e-4,
     )
 
 

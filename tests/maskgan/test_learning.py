@@ -7,7 +7,12 @@ from tests.graphs import host_only_operations
 from tests.maskgan import toy
 from tests.toy import train
 
-RATES = {"learning_rate": 0.01, "discriminator_learning_rate": 0.01, "policy_learning_rate": 0.004}
+RATES = {
+    "learning_rate": 0.01,
+    "discriminator_learning_rate": 0.01,
+    "policy_learning_rate": 0.002,
+    "generator_steps": 1,
+}
 
 
 def test_64_examples_can_be_overfitted(tmp_path):
@@ -32,11 +37,28 @@ def test_64_examples_can_be_overfitted(tmp_path):
 @pytest.fixture(scope="module")
 def weak_start(reviews_file):
     job = toy.job(reviews_file, **RATES, stages="generator,discriminator")
-    train(job.stages[0], 25)
-    first, *_, last = train(job.stages[1], 150)
+    for step in range(200):
+        job.stages[0].step(step, 0.5)
+        if step % 5 == 0 and toy.grammatical_share(job.bench) > 0.2:
+            break
+    train(job.stages[1], 100)
     assert job.stages[1].validate([]).metrics["discriminator_accuracy"] > 0.7
-    assert last["critic_loss"] < first["critic_loss"]
     return snapshot(named_weights(job.model))
+
+
+def test_the_critic_learns_the_returns(reviews_file, weak_start):
+    job = toy.job(
+        reviews_file,
+        stages="discriminator",
+        discriminator_learning_rate=0,
+        critic_learning_rate=0.1,
+    )
+    restore(
+        named_weights(job.model),
+        weak_start | {"critic.kernel": np.zeros((24, 1)), "critic.bias": np.zeros(1)},
+    )
+    first, *_, last = train(job.stages[0], 100)
+    assert last["critic_loss"] < 0.4 * first["critic_loss"]
 
 
 @pytest.mark.parametrize("objective", ["mixer", "teacher_reinforce", "reinforce"])
