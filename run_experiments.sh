@@ -88,7 +88,7 @@ run_news() {
 
 run_fast_path() {
   need sotu
-  local common=(--dataset=emnlp --model=mle --epochs=3)
+  local common=(--dataset=emnlp --model=mle --epochs=2)
   train guider fast_path "${common[@]}"
   train guider plain_path "${common[@]}" --softmax_samples=0 --precision=float32
   result fast_path scores "--split=valid --num_samples=500" \

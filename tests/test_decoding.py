@@ -78,6 +78,6 @@ def test_the_sampler_follows_the_exact_softmax(temperature, top_p, precision):
 
 def test_a_seed_fixes_the_samples_whatever_their_number():
     sampler = Sampler(toy.randomise(build_model(TextSettings(**toy.TINY), WORDS)), 6, "float32")
-    few, many, other = (list(sampler.sample(n, seed)) for n, seed in [(5, 3), (600, 3), (5, 4)])
+    few, many, other = (list(sampler.sample(n, seed)) for n, seed in [(5, 3), (1100, 3), (5, 4)])
     assert few == many[:5] != other
-    assert many[:5] != many[512:517]
+    assert many[:5] != many[1024:1029]

@@ -14,7 +14,7 @@ from guider.engine.packing import Tensors
 from guider.engine.precision import products_in
 from guider.models.text_model import TextModel
 
-CHUNK = 512
+CHUNK = 1024
 
 
 def sample_batch(

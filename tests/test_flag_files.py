@@ -1,0 +1,55 @@
+"""Every flag file parses, and the papers' own models train, at a small size."""
+
+import subprocess
+
+import pytest
+
+from guider import api, cli, train
+from guider.runs.folder import RunFolder
+from guider.runs.text_settings import TextSettings
+from maskgan import train as maskgan_train
+from maskgan.settings import MaskGanSettings, ScoringSettings
+from tests import toy
+
+
+@pytest.mark.parametrize("path", sorted(toy.ROOT.glob("flags/*/*.cfg")), ids=lambda path: path.stem)
+def test_a_flag_file_holds_valid_settings(path):
+    kind = MaskGanSettings if "imdb" in path.name else TextSettings
+    kind, parsed = ScoringSettings if "classifier" in path.name else kind, []
+    cli.run(lambda values: parsed.append(kind.create(values)), "", [kind], [f"--flagfile={path}"])
+    assert parsed[0] != kind()
+
+
+def test_the_papers_gmgan_trains(toy_options, tmp_path):
+    flags = toy.as_flags(toy_options | {"run_dir": tmp_path, "max_steps": 2})
+    train.main([f"--flagfile={toy.ROOT}/flags/paper/gmgan.cfg", *flags])
+    run = api.load(tmp_path)
+    assert (run.stage, run.settings.gate, len(run.generate(3))) == ("adversarial", "logits", 3)
+
+
+def test_the_papers_maskgan_trains_from_the_language_model_alone(reviews_file, tmp_path):
+    lines = [
+        line
+        for name in ("imdb", "imdb_section_4_3")
+        for line in (toy.ROOT / f"flags/paper/{name}.cfg").read_text().splitlines()
+        if line.startswith("--") and not line.startswith("--dataset")
+    ]
+    small = {"hidden_size": 8, "embedding_size": 8, "max_steps": 2, "attention": "intra_temporal"}
+    maskgan_train.main(
+        lines + toy.as_flags(small | {"train_file": reviews_file, "run_dir": tmp_path})
+    )
+    stages = RunFolder(tmp_path).read_results()["stages"]
+    assert {name: stage["best_step"] for name, stage in stages.items()} == {
+        "lm": 2,
+        "adversarial": 2,
+    }
+
+
+def test_the_experiments_are_listed_and_a_wrong_name_is_refused():
+    script = toy.ROOT / "run_experiments.sh"
+    listed = subprocess.run([script], capture_output=True, text=True, check=True).stdout
+    names = [line.split()[0] for line in listed.splitlines()[2:]]
+    assert "quickstart" in names
+    assert all(f"run_{name}()" in script.read_text() for name in names)
+    refused = subprocess.run([script, "quickstart", "nope"], capture_output=True, text=True)
+    assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (1, "", 1)
