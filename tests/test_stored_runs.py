@@ -1,0 +1,35 @@
+"""Run folders that a release has written must open, whole, in every later one.
+
+Never write these tiny runs again: add a folder for each new format.
+"""
+
+import pytest
+
+from guider import api
+from maskgan import api as maskgan_api
+from tests.toy import ROOT
+
+FORMAT_1 = ROOT / "tests/stored_runs/format_1"
+
+
+def test_a_text_run_of_format_1():
+    run = api.load(FORMAT_1 / "text", precision="float32")
+    assert run.generate(1, temperature=0) == ["a red bird likes us ."]
+    scores = run.evaluate(num_samples=10)
+    assert (scores["stage"], scores["num_references"]) == ("adversarial", 5)
+    assert scores["nll"] == pytest.approx(1.09046, abs=1e-3)
+    assert scores["reward_real"] == pytest.approx(0.65233, abs=1e-3)
+    for checkpoint in ("pretrain", "latest"):
+        assert api.load(FORMAT_1 / "text", checkpoint=checkpoint).step > 0
+
+
+def test_a_maskgan_run_of_format_1():
+    run = maskgan_api.load(FORMAT_1 / "maskgan", precision="float32")
+    fills = run.fill("the plot was ___ and the ___ was ___ .", label="bad", temperature=0)
+    assert fills == ["the plot was awful and the ending was awful ."]
+    scores = run.evaluate(classifier_steps=0)
+    assert scores["lm_perplexity"] == pytest.approx(2.29463, abs=1e-3)
+    assert scores["infill_perplexity"] == pytest.approx(1.57731, abs=1e-3)
+    assert len(run.stored.documents("train")) == 105
+    for checkpoint in ("lm", "generator", "discriminator", "latest"):
+        assert maskgan_api.load(FORMAT_1 / "maskgan", checkpoint=checkpoint).step > 0
