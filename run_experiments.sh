@@ -77,7 +77,7 @@ run_quickstart() {
 
 run_test() {
   need test
-  "$python" -m pytest -q
+  "$python" -m pytest -q --numprocesses=2 --dist=loadfile
 }
 
 run_news() {

@@ -33,7 +33,7 @@ setup(
         # cuDNN 9.11 dropped the P100.
         "gpu": ["tensorflow[and-cuda]", "nvidia-cudnn-cu12==9.10.2.21"],
         "benchmarks": BENCHMARKS,
-        "test": ["pytest>=9", *SOTU],
+        "test": ["pytest>=9", "pytest-xdist>=3", *SOTU],
         "lint": ["mypy>=2.5,<3", "ruff>=0.17,<0.18"],
     },
 )

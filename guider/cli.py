@@ -1,6 +1,7 @@
 """What the commands share: flags made from settings, help, printing, and one-line errors."""
 
 import dataclasses
+import io
 import json
 import logging
 import os
@@ -73,6 +74,8 @@ def run(
     """Calls `main` with the flags that were given, and, if `positional`, the other arguments."""
     arguments = sys.argv[1:] if arguments is None else arguments
     defined = _define(groups)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe's own may not hold every word
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     for package in ("guider", "maskgan"):
         logger = logging.getLogger(package)

@@ -98,3 +98,10 @@ def test_generate_streams_and_ends_quietly_when_its_reader_does(toy_run):
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
     assert process.returncode == 0
+
+
+def test_output_is_utf_8_whatever_the_locale(tmp_path, monkeypatch):
+    (tmp_path / "a.txt").write_text("".join(f"Привет {s}\n" for s in toy.SENTENCES), "utf-8")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = toy.command("guider.prepare", f"--train_file={tmp_path}/a.txt", encoding="utf-8")
+    assert "Привет" in done.stdout

@@ -78,7 +78,8 @@ def test_scoring_a_run_agrees_with_scoring_its_generated_text(tmp_path, model):
     assert run.generate(1, prefix="Zoë can't", tokens=True)[0].startswith("Zoë ca n't ")
 
 
-def test_evaluation_at_a_given_diversity(trained):
+def test_evaluation_at_a_given_diversity():
+    trained = api.load(toy.ROOT / "tests/stored_runs/format_1/text")
     common = {"num_samples": 1000, "importance_samples": 0}
     target = trained.evaluate(**common, temperature=1.2, self_bleu_samples=500)["self_bleu_4"]
     found = trained.evaluate(**common, at_self_bleu=target)

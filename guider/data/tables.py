@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,7 +35,7 @@ def table_format(path: Path) -> str:
 
 def folded(name: str) -> str:
     """Headers and labels match whatever their case and the spaces around them."""
-    return name.strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _json_rows(path: Path, lines: Iterable[str]) -> Rows:
