@@ -66,6 +66,13 @@ def test_a_rejected_checkpoint_is_never_best(tmp_path):
     assert weight(tmp_path, "latest") == 2
 
 
+def test_rejected_weights_are_opened_only_by_name(tmp_path):
+    run(tmp_path, [None])
+    assert RunFolder(tmp_path).choose_checkpoint("latest", ("s0",)) == "latest"
+    with pytest.raises(UserError, match="passed validation"):
+        RunFolder(tmp_path).choose_checkpoint(None, ("s0",))
+
+
 def test_max_steps_caps_each_stage_and_the_last_step_is_validated(tmp_path):
     stages = run(tmp_path, [1, 2, 3], [1, 2, 3], max_steps=3)
     assert [(stage["steps"], stage["best_step"]) for stage in stages.values()] == [(3, 3)] * 2

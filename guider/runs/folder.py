@@ -138,6 +138,11 @@ class RunFolder:
             raise UserError(f"{self.path} has no checkpoint yet. Train it further.")
         if name is not None and name not in present:
             raise UserError(f"{self.path} has no checkpoint {name!r}, only: {', '.join(present)}.")
+        if name is None and present == [LATEST] and self.read_results()["finished"]:
+            raise UserError(
+                f"No checkpoint of {self.path} passed validation. "
+                "--checkpoint=latest opens its last weights all the same."
+            )
         return name or present[-1]
 
     def write_results(self, results: Mapping[str, Any]) -> None:
