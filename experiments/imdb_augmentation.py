@@ -15,8 +15,8 @@ from maskgan.settings import GuidedSampling
 
 LABELS, DRAWS = 500, 5
 _T_95 = 2.776  # Student's t for DRAWS - 1 degrees of freedom
-_TUNING_STEPS, _CLASSIFIER_STEPS = 60, 120
-_ADDED_WINDOWS, _TEST_WINDOWS = 3000, 5000
+_TUNING_STEPS, _CLASSIFIER_STEPS = 100, 200
+_ADDED_WINDOWS, _TEST_WINDOWS = 5000, 10_000
 _EDIT_RATE = 0.1
 
 

@@ -92,7 +92,7 @@ class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GuidedSampling(SamplingSettings):
     guidance: float = option(
-        2.0, "How hard the label steers: 1 is the model as trained, 0 ignores the label.",
+        3.0, "How hard the label steers: 1 is the model as trained, 0 ignores the label.",
         low=0, high=20)
 
 

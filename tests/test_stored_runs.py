@@ -25,7 +25,9 @@ def test_a_text_run_of_format_1():
 
 def test_a_maskgan_run_of_format_1():
     run = maskgan_api.load(FORMAT_1 / "maskgan", precision="float32")
-    fills = run.fill("the plot was ___ and the ___ was ___ .", label="bad", temperature=0)
+    fills = run.fill(
+        "the plot was ___ and the ___ was ___ .", label="bad", temperature=0, guidance=2
+    )
     assert fills == ["the plot was awful and the ending was awful ."]
     scores = run.evaluate(classifier_steps=0)
     assert scores["lm_perplexity"] == pytest.approx(2.29463, abs=1e-3)
