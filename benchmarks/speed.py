@@ -1,4 +1,4 @@
-"""Times the code that the commands run against stock Keras and fast-bleu, in one process.
+"""Times the code that the commands run against stock Keras and the usual scorers, in one process.
 
 python -m benchmarks.speed --data_dir=data --json [CASE...]
 """
@@ -8,6 +8,7 @@ import functools
 import json
 import statistics
 import sys
+from collections.abc import Callable
 
 from benchmarks.timing import DataOption, compare, hardware, peak_megabytes, rate
 from guider import cli
@@ -24,7 +25,7 @@ TEXT_CASES = (
     "bleu",
 )
 MASKGAN_CASES = ("maskgan_pretrain", "maskgan_policy_step")
-CASES = TEXT_CASES + MASKGAN_CASES
+CASES = (*TEXT_CASES, "cider", *MASKGAN_CASES)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,7 @@ def _measure(values: cli.Values, *names: str) -> None:
     settings = Settings.create(values)
     if unknown := set(names) - set(CASES):
         raise UserError(f"Unknown case {unknown.pop()}. Choose from: {', '.join(CASES)}.")
+    from benchmarks.caption_cases import CaptionCases
     from benchmarks.maskgan_cases import MaskGanCases
     from benchmarks.text_cases import TextCases
     from guider.engine import devices
@@ -60,14 +62,19 @@ def _measure(values: cli.Values, *names: str) -> None:
     options = {key: values[key] for key in ("precision", "softmax_samples") if key in values}
     text = functools.cache(lambda: TextCases(settings.data_dir, settings.samples, **options))
     masked = functools.cache(lambda: MaskGanCases(settings.data_dir, **options))
+    captions = functools.cache(lambda: CaptionCases(settings.data_dir, **options))
+    homes: dict[str, Callable[[], object]] = {}
+    homes |= dict.fromkeys(TEXT_CASES, text) | dict.fromkeys(MASKGAN_CASES, masked)
     devices.set_up()
     precision = devices.resolve_precision(settings.precision)
     peak = _product_rate(precision)
     print(f"{hardware()}, {precision}, {peak / 1e9:.0f} GFLOP/s in products", file=sys.stderr)
     results = {}
     for name in names or CASES:
-        case = getattr(text() if name in TEXT_CASES else masked(), name)()
+        case = getattr(homes.get(name, captions)(), name)()
         result = compare(case, settings.rounds)
+        if name == "cider":
+            result |= captions().gmst_step()
         if case.operations:
             result["share_of_product_rate"] = result["ours"] * case.operations / peak
         result["peak_megabytes"] = peak_megabytes()

@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.timing import hardware
 from experiments import imdb_augmentation
-from experiments.study import Study
+from experiments.imdb_study import MaskGanStudy
 from guider import cli
 from guider.data.labelled import Windows
 from guider.judges.classifier import PooledGRU, train_classifier
@@ -31,7 +31,7 @@ _UNCHECKED = {"perplexity_tolerance": 1e300}
 
 
 class Comparison:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: MaskGanStudy) -> None:
         self.study, self.settings = study, study.settings
         self.test = study.corpus.splits["test"]
 
@@ -114,7 +114,7 @@ def _shown(run: TrainedMaskGan, fills: Windows, exam: evaluation.Exam) -> list[s
 
 
 def _run(values: cli.Values) -> None:
-    study = Study(ClassifierSettings.create(cli.take(values, ClassifierSettings)), values)
+    study = MaskGanStudy(ClassifierSettings.create(cli.take(values, ClassifierSettings)), values)
     comparison = Comparison(study)
     comparison.train_all()
     real = study.scores("real", comparison.real)

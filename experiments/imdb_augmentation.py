@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.study import Study
+from experiments.imdb_study import MaskGanStudy
 from guider.data.labelled import Windows
 from guider.data.vocabulary import PAD
 from guider.judges.classifier import train_classifier
@@ -32,7 +32,7 @@ def swapped_and_deleted(windows: Windows, seed: int) -> Windows:
     return Windows(edited, windows.labels)
 
 
-def _one_draw(study: Study, draw: int) -> dict[str, Any]:
+def _one_draw(study: MaskGanStudy, draw: int) -> dict[str, Any]:
     """The generator starts from the unconditional model, which has seen no label."""
     name, length = f"few_labels_{draw}", study.settings.length
     study.train(
@@ -64,7 +64,7 @@ def _one_draw(study: Study, draw: int) -> dict[str, Any]:
     }
 
 
-def few_labels(study: Study) -> dict[str, Any]:
+def few_labels(study: MaskGanStudy) -> dict[str, Any]:
     draws = [
         study.scores(f"few_labels_{d}", functools.partial(_one_draw, study, d))
         for d in range(DRAWS)
@@ -77,7 +77,7 @@ def few_labels(study: Study) -> dict[str, Any]:
     return {"labels": LABELS, "accuracies": draws, "gains": gains}
 
 
-def all_labels(study: Study) -> dict[str, Any]:
+def all_labels(study: MaskGanStudy) -> dict[str, Any]:
     run = study.load("mixer")
     classifier = run.augmented_classifier(study.classifier, study.settings.span, GuidedSampling())
     return {

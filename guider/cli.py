@@ -70,8 +70,12 @@ def run(
     groups: Sequence[type[Options]],
     arguments: Sequence[str] | None = None,
     positional: bool = False,
+    shown: Callable[[Values], Sequence[type[Options]]] | None = None,
 ) -> None:
-    """Calls `main` with the flags that were given, and, if `positional`, the other arguments."""
+    """Calls `main` with the flags that were given, and, if `positional`, the other arguments.
+
+    `shown` chooses the groups that --help lists, from the other flags.
+    """
     arguments = sys.argv[1:] if arguments is None else arguments
     defined = _define(groups)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -82,13 +86,14 @@ def run(
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
         logger.setLevel(logging.INFO)
     try:
-        if {"--help", "-h"} & set(arguments):
-            print(_help(usage or "", defined))
+        others = [argument for argument in arguments if argument not in ("--help", "-h")]
+        rest = defined(["", *others])[1:]
+        values = {name: defined[name].value for name in defined if defined[name].present}
+        if len(others) < len(arguments):
+            print(_help(usage or "", _define(shown(values) if shown else groups)))
+        elif rest and not positional:
+            raise UserError(f"Unexpected argument {rest[0]!r}. Flags are written --name=value.")
         else:
-            rest = defined(["", *arguments])[1:]
-            if rest and not positional:
-                raise UserError(f"Unexpected argument {rest[0]!r}. Flags are written --name=value.")
-            values = {name: defined[name].value for name in defined if defined[name].present}
             main(values, *rest)
         sys.stdout.flush()
     except (UserError, flags.Error) as error:

@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """Bad input or settings. Commands print its one-line message, with no traceback."""
+
+
+def missing_extra(purpose: str, extra: str) -> UserError:
+    return UserError(f'{purpose} needs an extra. In the checkout, run: pip install ".[{extra}]"')

@@ -12,7 +12,8 @@ from guider.runs.text_settings import GenerationSettings
 
 def _generate(values: cli.Values) -> None:
     options = cli.take(values, GenerationSettings)
-    for sentence in api.load(values.pop("run_dir", ""), **values).stream(**options):
+    LoadingSettings.create(values).folder().describe("text")
+    for sentence in api.load(**values).stream(**options):
         print(sentence)
 
 

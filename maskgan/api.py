@@ -1,17 +1,19 @@
 """The Python interface: train, load and augment. Keywords are the commands' flags."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from guider.data.files import new_file
 from guider.data.glove import read_glove
 from guider.data.labelled import LabelledCorpus
 from guider.data.tables import read_examples, table_format, write_examples
 from guider.errors import UserError
-from guider.runs.folder import LATEST, RunFolder
+from guider.runs.folder import LATEST
 from guider.runs.settings import LoadingSettings
 from maskgan import run
-from maskgan.settings import STAGES, AugmentSettings, MaskGanSettings
+from maskgan.settings import AugmentSettings, MaskGanSettings
 
 if TYPE_CHECKING:
     from maskgan.trained import TrainedMaskGan
@@ -25,38 +27,27 @@ def train(corpus: LabelledCorpus | None = None, /, **options: Any) -> Path:
     A `corpus` from `maskgan.run.load_corpus` saves reading the same data for each of many runs.
     """
     settings = MaskGanSettings.create(options)
-    folder = RunFolder(settings.run_dir or settings.default_run_dir(settings.model))
-    folder.check_usable()
-    data = corpus or run.load_corpus(settings)
-    if settings.labelled_examples:
-        data = data.with_few_labels(settings.labelled_examples, settings.seed)
+    setup = run.set_up(settings, corpus)
     vectors = weights = None
     if settings.glove_file:
-        vectors = read_glove(Path(settings.glove_file), data.vocabulary)
+        vectors = read_glove(Path(settings.glove_file), setup.corpus.vocabulary)
         settings = dataclasses.replace(settings, embedding_size=vectors.shape[1])
-    if settings.init_from and not folder.has_checkpoint(LATEST):
-        weights = run.starting_weights(settings, data)
-    description = run.describe(settings, data)
-    if folder.needs_training(run.JOB, description):
+        setup = dataclasses.replace(setup, settings=settings)
+    if settings.init_from and not setup.folder.has_checkpoint(LATEST):
+        weights = run.starting_weights(settings, setup.corpus)
+    if setup.needs_training():
         from guider.engine.training import train_job
         from maskgan.stages import MaskGanJob
 
-        train_job(
-            run.JOB,
-            settings,
-            folder,
-            description,
-            lambda: run.store_corpus(folder, data),
-            lambda cluster: MaskGanJob(settings, data, cluster, vectors, weights),
-        )
-    return folder.path
+        train_job(setup, functools.partial(MaskGanJob, vectors=vectors, weights=weights))
+    return setup.folder.path
 
 
 def load(run_dir: str | Path, **options: Any) -> "TrainedMaskGan":
     """Opens a run, for its `fill` and `evaluate`."""
     settings = LoadingSettings.create({"run_dir": run_dir, **options})
-    stored = run.StoredRun(settings.folder())
-    checkpoint = stored.folder.choose_checkpoint(settings.checkpoint, STAGES)
+    stored = run.StoredMaskGanRun(settings.folder())
+    checkpoint = stored.checkpoint(settings.checkpoint)
     from maskgan.trained import TrainedMaskGan
 
     return TrainedMaskGan(stored, checkpoint, settings.precision)
@@ -67,15 +58,11 @@ def augment(
 ) -> int:
     """Writes new examples like those of `input` to `output`, and returns their number."""
     settings = AugmentSettings.create(options)
-    stored = run.StoredRun(LoadingSettings.create({"run_dir": run_dir}).folder())
+    stored = run.StoredMaskGanRun(LoadingSettings.create({"run_dir": run_dir}).folder())
     if not (settings.input and settings.output):
         raise UserError("Give both --input and --output.")
-    source, target = Path(settings.input), Path(settings.output)
+    source, target = Path(settings.input), new_file(settings.output, "--output")
     table_format(target)
-    if target.exists():
-        raise UserError(
-            f"{target} exists already, and is never overwritten. Choose another --output."
-        )
     real = list(
         read_examples(source, settings.text_column, settings.label_column, settings.encoding)
     )

@@ -7,7 +7,7 @@ import numpy as np
 from guider.data.labelled import Documents, Windows
 from guider.judges.classifier import ClassifierData, PooledGRU
 from maskgan import masking
-from maskgan.run import StoredRun
+from maskgan.run import StoredMaskGanRun
 from maskgan.scoring import UNGUIDED, Scorer
 from maskgan.settings import GuidedSampling
 
@@ -25,7 +25,7 @@ class Exam:
         return cls(windows, masking.contiguous(windows.ids, span, np.random.default_rng(0)))
 
 
-def classifier_data(stored: StoredRun) -> ClassifierData:
+def classifier_data(stored: StoredMaskGanRun) -> ClassifierData:
     return ClassifierData(
         stored.documents("train"),
         stored.documents("valid").labelled(),

@@ -9,7 +9,7 @@ from guider import cli
 from guider.errors import UserError
 from guider.runs.settings import LoadingSettings
 from maskgan import api
-from maskgan.run import StoredRun
+from maskgan.run import StoredMaskGanRun
 from maskgan.settings import FillSettings
 from maskgan.typed import GAP, parse_gaps
 
@@ -19,7 +19,7 @@ def _fill(values: cli.Values, *texts: str) -> None:
     if not texts:
         raise UserError(f"Give a text in quotes, with {GAP} for each word to fill in.")
     # Mistakes are named before the wait for TensorFlow.
-    stored = StoredRun(LoadingSettings.create(values).folder())
+    stored = StoredMaskGanRun(LoadingSettings.create(values).folder())
     stored.requested_label(options.get("label"))
     for text in texts:
         parse_gaps(text, stored.tokenizer, stored.settings.length)

@@ -1,21 +1,17 @@
 """What a MaskGAN run reads, and what it keeps of its settings and its corpus."""
 
-import dataclasses
 from pathlib import Path
-from typing import Any
 
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
-from guider.data.sentences import Sentences
 from guider.data.splits import NO_LABEL
 from guider.data.tables import folded, read_examples
 from guider.data.tokenizers import Tokenizer
-from guider.data.vocabulary import Vocabulary
 from guider.errors import UserError
 from guider.runs.folder import Arrays, RunFolder
+from guider.runs.stored import Setup, StoredRun
 from maskgan.imdb import read_imdb
 from maskgan.settings import STAGES, MaskGanSettings
 
-JOB = "maskgan"
 _SHAPE_SETTINGS = (
     "embedding_size",
     "hidden_size",
@@ -40,38 +36,32 @@ def load_corpus(settings: MaskGanSettings) -> LabelledCorpus:
     return build_labelled_corpus(sources, tokenizer, settings.vocab_size, settings.min_count)
 
 
-def describe(settings: MaskGanSettings, corpus: LabelledCorpus) -> dict[str, Any]:
-    return {
-        "settings": settings.lasting(),
-        "tokenizer": dataclasses.asdict(corpus.tokenizer),
-        "labels": corpus.label_names,
-        "data": corpus.record,
-    }
+def set_up(settings: MaskGanSettings, corpus: LabelledCorpus | None = None) -> Setup:
+    folder = settings.folder(settings.data_name, settings.model)
+    data = corpus or load_corpus(settings)
+    if settings.labelled_examples:
+        data = data.with_few_labels(settings.labelled_examples, settings.seed)
+
+    def store_data() -> None:
+        # Of the training text, scoring needs only the labelled part, for its classifiers.
+        for name, documents in data.splits.items():
+            kept = documents.labelled() if name == "train" else documents
+            folder.write_arrays(f"data/{name}.npz", kept.as_arrays())
+
+    return Setup(
+        StoredMaskGanRun.job, settings, folder, data, store_data, {"labels": data.label_names}
+    )
 
 
-def store_corpus(folder: RunFolder, corpus: LabelledCorpus) -> None:
-    """Of the training text, scoring needs only the labelled part, for its classifiers."""
-    folder.write_json("vocabulary.json", corpus.vocabulary.words, indent=0)
-    for name, documents in corpus.splits.items():
-        kept = documents.labelled() if name == "train" else documents
-        folder.write_arrays(f"data/{name}.npz", vars(kept.texts) | {"labels": kept.labels})
+class StoredMaskGanRun(StoredRun[MaskGanSettings]):
+    job, stages, settings_type = "maskgan", STAGES, MaskGanSettings
 
-
-class StoredRun:
-    """The parts of a run that need no TensorFlow."""
-
-    def __init__(self, folder: RunFolder) -> None:
-        description = folder.describe(JOB)
-        self.folder = folder
-        self.settings = MaskGanSettings.create(description["settings"])
-        self.tokenizer = Tokenizer(**description["tokenizer"])
-        self.label_names: list[str] = description["labels"]
-        self.data: dict[str, Any] = description["data"]
-        self.vocabulary = Vocabulary(folder.read_json("vocabulary.json"))
+    @property
+    def label_names(self) -> list[str]:
+        return self.description["labels"]
 
     def documents(self, split: str) -> Documents:
-        arrays = self.folder.read_arrays(f"data/{split}.npz")
-        return Documents(Sentences(arrays["ids"], arrays["offsets"]), arrays["labels"])
+        return Documents.from_arrays(self.folder.read_arrays(f"data/{split}.npz"))
 
     def label_id(self, name: str | None) -> int:
         if not name:
@@ -93,13 +83,10 @@ def starting_weights(settings: MaskGanSettings, corpus: LabelledCorpus) -> Array
     path, _, stage = (settings.init_from or "").rpartition(":")
     if not path or stage not in STAGES:
         raise UserError(f"--init_from is written RUN_DIR:STAGE, with one of: {', '.join(STAGES)}.")
-    other = StoredRun(RunFolder(path))
+    other = StoredMaskGanRun(RunFolder(path))
     if (other.vocabulary.words, other.label_names) != (corpus.vocabulary.words, corpus.label_names):
         raise UserError(f"{path} has another vocabulary or other labels than this data.")
-    for name in _SHAPE_SETTINGS:
-        theirs, ours = getattr(other.settings, name), getattr(settings, name)
-        if theirs != ours:
-            raise UserError(f"{path} has --{name}={theirs}, not {ours}.")
+    other.check_shared(settings, _SHAPE_SETTINGS)
     if (other.settings.model, settings.model) == ("conditional", "unconditional"):
         raise UserError(f"{path} is conditional, so an unconditional run cannot start from it.")
-    return other.folder.read_checkpoint(other.folder.choose_checkpoint(stage, STAGES))[0]
+    return other.folder.read_checkpoint(other.checkpoint(stage))[0]

@@ -4,19 +4,18 @@ import dataclasses
 
 from guider.errors import UserError
 from guider.runs.judge_settings import ClassifierSettings
-from guider.runs.options import Options, option
-from guider.runs.settings import MAX_SEED, AdversarialSettings, DataSettings, SamplingSettings
+from guider.runs.options import changed, option
+from guider.runs.settings import (
+    MAX_SEED,
+    AdversarialSettings,
+    Columns,
+    DataSettings,
+    SamplingSettings,
+)
 
 STAGES = ("lm", "generator", "discriminator", "adversarial")
 
 # fmt: off
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Columns(Options):
-    text_column: str = option("text", "The column or key that holds the text.")
-    label_column: str | None = option(None, "That of the labels; by default label, if present.")
-    encoding: str | None = option(None, "The files' encoding; by default detected.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -62,13 +61,15 @@ class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
     lm_steps: int = option(12_000, "The most steps of the language model.", low=1)
     generator_pretrain_steps: int = option(4000, "The most steps of that stage.", low=1)
     discriminator_pretrain_steps: int = option(600, "The most steps of that stage.", low=1)
-    adversarial_steps: int = option(1000, "The most generator steps of that stage.", low=1)
+    adversarial_steps: int = option(250, "The most generator steps of that stage.", low=1)
     lm_learning_rate: float = option(3e-3, "The language model's peak rate.", low=0, high=1)
     learning_rate: float = option(1e-3, "The generator's, in pretraining.", low=0, high=1)
-    policy_learning_rate: float = option(2e-4, "The generator's, adversarially.", low=0, high=1)
+    policy_learning_rate: float = option(3e-4, "The generator's, adversarially.", low=0, high=1)
     discriminator_learning_rate: float = option(2e-3, "In both its stages.", low=0, high=1)
     critic_learning_rate: float = option(5e-3, "In both its stages.", low=0, high=1)
-    discount: float = option(0.9, "γ, which discounts later rewards.", low=0, high=1)
+    discount: float = option(0.7, "γ, which discounts later rewards.", low=0, high=1)
+    generator_steps: int = changed(AdversarialSettings, "generator_steps", 10)
+    rl_weight: float = changed(AdversarialSettings, "rl_weight", 0.85)
     advantage_clip: float = option(5.0, "The largest size of an advantage.", low=0)
     stop_on: str = option(
         "perplexity", "What ends adversarial training: validation perplexity, or the "

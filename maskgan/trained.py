@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from guider.data.vocabulary import MASK
-from guider.engine import devices
-from guider.engine.checkpoints import named_weights, restore
+from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.judges.classifier import PooledGRU, train_classifier
 from guider.runs.judge_settings import ClassifierSettings
 from maskgan import evaluation
 from maskgan.models import MaskGan
-from maskgan.run import StoredRun
+from maskgan.run import StoredMaskGanRun
 from maskgan.scoring import Scorer
 from maskgan.settings import FillSettings, GuidedSampling, ScoringSettings
 from maskgan.typed import GappedText, as_windows, parse_gaps
@@ -24,18 +23,14 @@ log = logging.getLogger(__name__)
 _MOST_ADDED_WINDOWS = 20_000
 
 
-class TrainedMaskGan:
+class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
     """`fill` and `evaluate` take the flags of the commands of those names as keywords."""
 
-    def __init__(self, stored: StoredRun, checkpoint: str, precision: str = "auto") -> None:
-        devices.set_up()
-        self.stored, self.run_dir, self.settings = stored, stored.folder.path, stored.settings
-        self.labels = stored.label_names
-        self.model = MaskGan(self.settings, len(stored.vocabulary), len(self.labels))
-        arrays, place = stored.folder.read_checkpoint(checkpoint)
-        restore(named_weights(self.model), arrays)
-        self.stage, self.step = place["stage"], place["step"]
-        self.scorer = Scorer(self.model, devices.resolve_precision(precision))
+    def build(self) -> MaskGan:
+        self.labels = self.stored.label_names
+        model = MaskGan(self.settings, len(self.stored.vocabulary), len(self.labels))
+        self.scorer = Scorer(model, self.precision)
+        return model
 
     def fill(self, *texts: str, **options: Any) -> list[str]:
         """`num_samples` fills of each text in turn."""

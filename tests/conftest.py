@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from tests import toy
+from tests.caption import toy as caption_toy
 from tests.maskgan.toy import write_reviews
+from tests.style import toy as style_toy
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -32,6 +34,16 @@ def toy_run(toy_options, tmp_path_factory):
     from guider import api
 
     return api.train(**toy_options, run_dir=tmp_path_factory.mktemp("runs") / "toy")
+
+
+@pytest.fixture(scope="session")
+def caption_files(tmp_path_factory):
+    return caption_toy.write_data(tmp_path_factory.mktemp("captions"))
+
+
+@pytest.fixture(scope="session")
+def style_files(tmp_path_factory):
+    return style_toy.write_files(tmp_path_factory.mktemp("styles"))
 
 
 @pytest.fixture(scope="session")

@@ -64,22 +64,33 @@ class Oracle:
         state, predicted = np.split(self.linear("guider.start", code), 2), []
         for t in range(len(words)):
             feature = self.encode(words[:t])
-            state = self.lstm("guider.lstm", feature, state)
-            predicted.append(feature + self.linear("guider.change", state[0]))
+            inputs, leaning = feature, 0
+            if "guider.leaning.kernel" in self.w:  # equation 15
+                inputs = np.append(feature * np.linalg.norm(code) / np.linalg.norm(feature), code)
+                leaning = self.linear("guider.leaning", code)
+            state = self.lstm("guider.lstm", inputs, state)
+            predicted.append(feature + self.linear("guider.change", state[0]) + leaning)
         return predicted
 
     def log_distributions(self, words, code, gate="output"):
         """Equations 5 to 8: log p(. | earlier words) at each position."""
         w, guided = self.w, "generator.phi.kernel" in self.w
         state = np.zeros((2, len(w["generator.lstm.kernel"])))
-        if guided:
+        to_input = to_output = 0
+        if "generator.reminder.kernel" in w:
+            width = w["generator.embedding.table"].shape[1]
+            to_input, to_output = np.split(self.linear("generator.reminder", code), [width])
+        if "generator.start.kernel" in w:
             state = np.split(self.linear("generator.start", code), 2)
+        if guided:
             predicted = self.predictions(words, code)
         table = w.get("generator.output.table", w["generator.embedding.table"])
         rows = []
         for t, previous in enumerate([START, *words[:-1]]):
-            state = self.lstm("generator.lstm", self.embed("generator.embedding", previous), state)
-            output = state[0]
+            state = self.lstm(
+                "generator.lstm", self.embed("generator.embedding", previous) + to_input, state
+            )
+            output = state[0] + to_output
             if "generator.narrow.kernel" in w:
                 output = self.linear("generator.narrow", output)
             weights = 1 + GATE_SCALE * self.linear("generator.phi", predicted[t]) if guided else 1
@@ -107,6 +118,16 @@ class Oracle:
                 total += cosine(feature, guess) + cosine(feature - past, guess - past)
             rewards.append(total / (2 * c))
         return rewards
+
+
+def stepped(decoder, ids):
+    """log p(. | earlier words), [B, T, V], by a decoder's own steps."""
+    state, rows = decoder.state, []
+    for words in [np.full(len(ids), START, np.int32), *ids.T[:-1]]:
+        vectors, gate, state = decoder.step(words, state)
+        logits = vectors.numpy() @ decoder.kernel.numpy().T + decoder.bias.numpy()
+        rows.append(log_softmax(logits if gate is None else logits * gate.numpy()))
+    return np.stack(rows, 1)
 
 
 def discounted(rewards, gamma):

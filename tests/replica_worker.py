@@ -4,6 +4,7 @@ Arguments: a strategy, a folder for the output, and the two toy files.
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +17,34 @@ from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
 from maskgan.stages import MaskGanJob
 from tests import toy
+from tests.caption import toy as caption_toy
 from tests.maskgan import toy as maskgan_toy
+from tests.style import toy as style_toy
 
 # An odd batch splits unevenly, and the norm is small enough for clipping to act.
 OPTIONS = {"batch_size": 15, "clip_norm": 0.01, "generator_steps": 1}
 
 
 def jobs(sentences, reviews, strategy="one_device"):
-    """Both trainers on one strategy."""
+    """Every job on one strategy."""
+    folder = Path(tempfile.mkdtemp(dir=Path(sentences).parent))
     text = toy.text_job(sentences, **OPTIONS, strategy=strategy)
     settings = MaskGanSettings(**maskgan_toy.TINY | OPTIONS, train_file=reviews)
-    return text, MaskGanJob(settings, load_corpus(settings), text.cluster)
+    sampled = {"batch_size": 15, "clip_norm": OPTIONS["clip_norm"], "cluster": text.cluster}
+    captions = caption_toy.job(
+        caption_toy.write_data(folder), **sampled, samples_per_image=3, features="tags"
+    )
+    styles = style_toy.job(
+        style_toy.write_files(folder), **sampled, samples_per_sentence=3, adversary_weight=1.0
+    )
+    return text, MaskGanJob(settings, load_corpus(settings), text.cluster), captions, styles
 
 
-def all_first_steps(both):
+def all_first_steps(every):
     return {
-        f"{i} {key}": value for i, job in enumerate(both) for key, value in first_steps(job).items()
+        f"{i} {key}": value
+        for i, job in enumerate(every)
+        for key, value in first_steps(job).items()
     }
 
 
@@ -67,6 +80,6 @@ if __name__ == "__main__":
         tf.config.set_logical_device_configuration(
             tf.config.list_physical_devices("CPU")[0], halves
         )
-    both = jobs(*files, strategy)
-    found = all_first_steps(both) | samples_by_replica(both[0])
-    np.savez(Path(output), replicas=both[0].cluster.replicas, **found)
+    every = jobs(*files, strategy)
+    found = all_first_steps(every) | samples_by_replica(every[0])
+    np.savez(Path(output), replicas=every[0].cluster.replicas, **found)

@@ -24,6 +24,14 @@ MISTAKES = [
     ("train", "--model=gpt", "Choose from: gmgan, vae_g, mle"),
     ("train", "--max_step=3", "Did you mean: max_steps"),
     ("train", "--flagfile={tmp}/absent.cfg", "absent.cfg"),
+    ("train", "--dataset=emnlp --reward_metric=cider", "is for --task=caption, not text"),
+    ("train", "--dataset=yelp --task=caption", "--dataset=yelp is for --task=style"),
+    ("train", "--dataset=flickr8k --model=gmgan", "Choose from: gmst, scst, ae_g, ae"),
+    ("caption", "--run_dir={run} a.jpg", "holds a text run, not a caption run"),
+    ("transfer", "--run_dir={run} --to=glad", "holds a text run, not a style run"),
+    ("features", "--images={tmp} --output={tmp}/f.npz", "holds no pictures"),
+    ("features", "--images={tmp} --output={toy}", "never overwritten"),
+    ("evaluate", "--run_dir={run} --beam_size=2", "does not go with --run_dir of a text run"),
     ("train", "emnlp", "Unexpected argument 'emnlp'"),
     ("prepare", "--train_file={tmp}/empty.txt", "empty.txt is empty"),
     ("generate", "", "Give the --run_dir"),
@@ -55,6 +63,7 @@ def test_a_mistake_gets_one_clear_line(name, line, message, tmp_path, toy_file, 
     ("name", "line", "status"),
     [
         *[(name, "--help", 0) for name in ("train", "generate", "evaluate", "prepare")],
+        *[(name, "--help", 0) for name in ("caption", "features", "transfer")],
         ("train", "--model=gpt", 1),
         ("generate", "--run_dir=absent", 1),
         ("evaluate", "--samples={toy} --references={toy}", 0),
@@ -68,6 +77,21 @@ def test_quick_answers_do_not_import_tensorflow(name, line, status, toy_file, mo
     assert "guider.api" in done.stderr
     assert "tensorflow" not in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "listed", "absent"),
+    [
+        ("", "--free_nats", "--reward_metric"),
+        ("--task=caption", "--hidden_size=512", "--free_nats"),
+        ("--dataset=yelp", "--style_noise", "--reward_metric"),
+    ],
+)
+def test_help_lists_the_flags_of_one_job(line, listed, absent, capsys):
+    main("train")([*line.split(), "--help"])
+    text = capsys.readouterr().out
+    assert listed in text
+    assert absent not in text
 
 
 def test_later_flags_override_a_flag_file(tmp_path, toy_file, capsys):

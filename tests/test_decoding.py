@@ -1,11 +1,14 @@
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from guider.data.vocabulary import END, MASK, PAD, START, UNKNOWN
-from guider.engine.decoding import NEVER_WRITTEN, Decoder, decode, draw
+from guider.engine.beam import beam_search
+from guider.engine.decoding import NEVER_WRITTEN, Decoder, decode, draw, write_freely
 from guider.engine.noise import Noise
-from guider.models.text_model import build_model
+from guider.models.text_model import TextModel
 from guider.runs.text_settings import TextSettings
 from guider.tasks.text_sampler import Sampler
 from tests import oracle, toy
@@ -65,7 +68,7 @@ def assert_drawn_from(words, probabilities):
     [(1.0, 1.0, "float32"), (0.7, 1.0, "float32"), (1.0, 0.6, "float32"), (1.0, 1.0, "bfloat16")],
 )
 def test_the_sampler_follows_the_exact_softmax(temperature, top_p, precision):
-    model = toy.randomise(build_model(TextSettings(**toy.TINY, model="mle"), WORDS))
+    model = toy.randomise(TextModel(TextSettings(**toy.TINY, model="mle"), WORDS))
     sampler = Sampler(model, longest=1, precision=precision)
     rows = np.array(list(sampler.sample(40_000, 1, temperature, top_p, prefix=[9])))
     logits = oracle.Oracle(model).log_distributions([9, END], None)[1] / temperature
@@ -77,7 +80,35 @@ def test_the_sampler_follows_the_exact_softmax(temperature, top_p, precision):
 
 
 def test_a_seed_fixes_the_samples_whatever_their_number():
-    sampler = Sampler(toy.randomise(build_model(TextSettings(**toy.TINY), WORDS)), 6, "float32")
+    sampler = Sampler(toy.randomise(TextModel(TextSettings(**toy.TINY), WORDS)), 6, "float32")
     few, many, other = (list(sampler.sample(n, seed)) for n, seed in [(5, 3), (1100, 3), (5, 4)])
     assert few == many[:5] != other
     assert many[:5] != many[1024:1029]
+
+
+def bigram_decoder(seed, words):
+    """Each of three rows has a table of its own, from the last word to the next one's logits."""
+    tables = np.random.default_rng(seed).normal(0, 2, (3, words, words)).astype(np.float32)
+
+    def step(last, rows):
+        return tf.gather_nd(tables, tf.stack([rows, last], 1)), None, rows
+
+    return Decoder(step, tf.range(3), tf.eye(words), tf.zeros(words)), tables
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_beam_of_one_is_greedy(seed):
+    decoder, _ = bigram_decoder(seed, 12)
+    np.testing.assert_array_equal(beam_search(decoder, 6, 1), write_freely(decoder, 6))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_beam_finds_the_likeliest_sentence(seed):
+    decoder, tables = bigram_decoder(seed, 8)
+    ended = [(*s, END) for n in (1, 2, 3) for s in itertools.product((5, 6, 7), repeat=n)]
+    for table, found in zip(tables, beam_search(decoder, 3, 200).numpy(), strict=True):
+        table[:, NEVER_WRITTEN] = table[START, END] = -1e9
+        scores = oracle.log_softmax(table)
+        sentences = [*ended, *itertools.product((5, 6, 7), repeat=4)]
+        best = max(sentences, key=lambda s, scores=scores: scores[(START, *s[:-1]), s].sum())
+        assert tuple(found[found != PAD]) == best

@@ -9,6 +9,7 @@ from guider.engine.batching import Batches, scoring_batches
 from guider.engine.layers import Embedding
 from guider.engine.noise import Noise
 from guider.engine.policy import leave_one_out_advantages, policy_loss, rl_share
+from guider.engine.precision import product, products_in
 from guider.engine.softmax import (
     Logits,
     inclusion_probabilities,
@@ -150,6 +151,23 @@ def test_bfloat16_is_used_only_where_the_hardware_has_it(monkeypatch, cards, fla
     )
     monkeypatch.setattr(devices, "_processor_flags", lambda: flags)
     assert devices.resolve_precision("auto") == expected
+
+
+@pytest.mark.parametrize("transpose_a", [False, True])
+@pytest.mark.parametrize("transpose_b", [False, True])
+@pytest.mark.parametrize("known", [None, 7])
+def test_padding_a_bfloat16_product_changes_no_value(transpose_a, transpose_b, known):
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-2, 3, shape).astype(np.float32) for shape in [(531, 7), (7, 19)])
+    given = [x.T if flipped else x for x, flipped in ((a, transpose_a), (b, transpose_b))]
+    shapes = [[None, None][:: 1 - 2 * transpose_a], [known, None][:: 1 - 2 * transpose_b]]
+
+    @tf.function(input_signature=list(map(tf.TensorSpec, shapes)), autograph=False)
+    def multiply(a, b):
+        with products_in("bfloat16"):
+            return product(a, b, transpose_a, transpose_b)
+
+    np.testing.assert_array_equal(multiply(*given), a @ b)
 
 
 def test_gpu_memory_grows_on_demand(monkeypatch):

@@ -5,12 +5,13 @@ import pytest
 import tensorflow as tf
 
 from guider.data.sentences import Sentences
-from guider.data.vocabulary import END, PAD, START
+from guider.data.vocabulary import END, PAD
 from guider.engine.noise import Dropout, Noise
 from guider.engine.packing import pack
 from guider.engine.softmax import log_probabilities
 from guider.models import rewards
-from guider.models.text_model import build_model, shuffle_words
+from guider.models.encoder import shuffle_words
+from guider.models.text_model import TextModel
 from guider.runs.text_settings import TextSettings
 from guider.tasks.text_likelihood import Likelihood
 from tests import oracle, toy
@@ -30,7 +31,7 @@ class Example:
     def __init__(self, seed=0, **options):
         random = np.random.default_rng(seed)
         self.settings = TextSettings(**toy.TINY | options)
-        self.model = toy.randomise(build_model(self.settings, WORDS), seed, 0.3)
+        self.model = toy.randomise(TextModel(self.settings, WORDS), seed, 0.3)
         self.oracle = oracle.Oracle(self.model)
         self.ids = toy.random_ids(random, WORDS, BATCH)
         self.text = pack(self.ids)
@@ -70,12 +71,7 @@ def test_equations_5_to_8_in_one_pass_and_step_by_step(options):
     )
     for tables in ((), example.model.word_tables()):
         decoder = example.model.decoder(tf.constant(example.code), tables)
-        state, steps = decoder.state, []
-        for words in [np.full(BATCH, START, np.int32), *example.ids.T[:-1]]:
-            vectors, gate, state = decoder.step(tf.constant(words), state)
-            logits = vectors @ tf.transpose(decoder.kernel) + decoder.bias
-            steps.append(tf.nn.log_softmax(logits if gate is None else logits * gate))
-        example.check(example.text.pack(tf.stack(steps, 1)), slow)
+        example.check(example.text.pack(oracle.stepped(decoder, example.ids)), slow)
 
 
 @pytest.mark.parametrize("c", [1, 4, 12])
@@ -121,7 +117,7 @@ def test_the_word_order_loss(example):
         return oracle.sigmoid(example.oracle.linear("encoder.order", np.array(windows)))
 
     expected = -np.log(verdicts(example.ids)).sum() - np.log(1 - verdicts(rows)).sum()
-    found = example.model.encoder(example.text, shuffled).order_loss
+    found = example.model.guide.encoder(example.text, shuffled).order_loss
     assert np.sum(found) == pytest.approx(expected, rel=1e-4)
 
 
@@ -147,7 +143,7 @@ def test_hand_written_gradients_equal_finite_differences_of_the_oracle():
         reading = model(text, noise=NOISE, code=example.code)
         cases = [
             (log_probabilities(reading.logits, text.words), model.generator, likelihood),
-            (rewards.guider_objective(reading.plan, text, 4), model.guider,
+            (rewards.guider_objective(reading.plan, text, 4), model.guide.guider,
              lambda *x: slow.guider_objective(*x, 4)),
             (model.discriminator(text), model.discriminator,
              lambda words, _: slow.discriminate(words)),
@@ -201,7 +197,7 @@ def test_the_kl_term_is_the_mean_log_ratio(example):
 
 
 def test_the_likelihood_bound_rises_to_the_integral_over_the_code():
-    model = toy.randomise(build_model(TextSettings(**toy.TINY | {"latent_size": 1}), WORDS), 1)
+    model = toy.randomise(TextModel(TextSettings(**toy.TINY | {"latent_size": 1}), WORDS), 2)
     slow, words = oracle.Oracle(model), np.array([7, 9, 8, END])
     grid = np.linspace(-6, 6, 241)
     joint = [slow.log_distributions(words, z[None])[range(4), words].sum() - z**2 / 2 for z in grid]

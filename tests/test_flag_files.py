@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 from guider import api, cli, train
+from guider.runs.caption_settings import CaptionSettings
 from guider.runs.folder import RunFolder
+from guider.runs.style_settings import StyleSettings
 from guider.runs.text_settings import TextSettings
 from maskgan import train as maskgan_train
 from maskgan.settings import MaskGanSettings, ScoringSettings
@@ -14,8 +16,15 @@ from tests import toy
 
 @pytest.mark.parametrize("path", sorted(toy.ROOT.glob("flags/*/*.cfg")), ids=lambda path: path.stem)
 def test_a_flag_file_holds_valid_settings(path):
-    kind = MaskGanSettings if "imdb" in path.name else TextSettings
-    kind, parsed = ScoringSettings if "classifier" in path.name else kind, []
+    kinds = {
+        "classifier": ScoringSettings,
+        "imdb": MaskGanSettings,
+        "style": StyleSettings,
+        "captions": CaptionSettings,
+        "flickr": CaptionSettings,
+        "": TextSettings,
+    }
+    kind, parsed = next(kind for name, kind in kinds.items() if name in path.name), []
     cli.run(lambda values: parsed.append(kind.create(values)), "", [kind], [f"--flagfile={path}"])
     assert parsed[0] != kind()
 
@@ -28,12 +37,9 @@ def test_the_papers_gmgan_trains(toy_options, tmp_path):
 
 
 def test_the_papers_maskgan_trains_from_the_language_model_alone(reviews_file, tmp_path):
-    lines = [
-        line
-        for name in ("imdb", "imdb_section_4_3")
-        for line in (toy.ROOT / f"flags/paper/{name}.cfg").read_text().splitlines()
-        if line.startswith("--") and not line.startswith("--dataset")
-    ]
+    lines = toy.flags_in("paper/imdb", "dataset") + toy.flags_in(
+        "paper/imdb_section_4_3", "dataset"
+    )
     small = {"hidden_size": 8, "embedding_size": 8, "max_steps": 2, "attention": "intra_temporal"}
     maskgan_train.main(
         lines + toy.as_flags(small | {"train_file": reviews_file, "run_dir": tmp_path})

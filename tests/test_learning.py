@@ -53,7 +53,7 @@ def test_the_guider_beats_copying_and_prefers_real_sentences(pretrained):
 
 def test_the_centre_moves_to_the_mean_feature(pretrained):
     ids = pretrained.corpus.train.padded(np.arange(200))
-    encoder = pretrained.model.encoder
+    encoder = pretrained.model.guide.encoder
     leftover = np.mean(encoder(pack(ids)).after, axis=0)
     assert np.linalg.norm(leftover) < 0.2 * np.linalg.norm(encoder.centre.numpy())
 

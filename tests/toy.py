@@ -46,6 +46,21 @@ def as_flags(settings):
     return [f"--{name}={value}" for name, value in settings.items()]
 
 
+def flags_in(name, *left_out):
+    """The lines of flags/<name>.cfg, without some of its flags."""
+    lines = (ROOT / f"flags/{name}.cfg").read_text().splitlines()
+    return [x for x in lines if x.startswith("--") and x[2:].partition("=")[0] not in left_out]
+
+
+def refusal(main, arguments, capsys):
+    """The one line with which a command ends."""
+    with pytest.raises(SystemExit) as caught:
+        main(list(map(str, arguments)))
+    assert "\n" not in caught.value.code
+    assert capsys.readouterr().out == ""
+    return caught.value.code
+
+
 def command(module, *arguments, **options):
     """Runs a command in a fresh process."""
     line = [sys.executable, "-m", module, *map(str, arguments)]

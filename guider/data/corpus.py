@@ -1,7 +1,7 @@
 """Builds a corpus from files of one sentence a line."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from guider.data.catalogue import SplitFiles
 from guider.data.files import describe_file, read_lines
-from guider.data.sentences import Sentences, Words
+from guider.data.sentences import Sentences
 from guider.data.splits import NO_LABEL, Splitter
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
@@ -28,16 +28,18 @@ class Corpus:
     record: dict[str, Any]  # sizes and hashes
 
 
-def _examples(
-    path: Path, tokenizer: Tokenizer, encoding: str | None
-) -> Iterator[tuple[Words, int]]:
-    for number, line in enumerate(read_lines(path, encoding), 1):
+def checked_lines(lines: Iterable[str], source: object) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise UserError(
-                f"Line {number} of {path} has over {MAX_LINE_CHARACTERS:,} characters. "
+                f"Line {number} of {source} has over {MAX_LINE_CHARACTERS:,} characters. "
                 "Put one sentence on each line."
             )
-        yield tokenizer.split(line), NO_LABEL
+        yield line
+
+
+def sentence_lines(path: Path, encoding: str | None) -> Iterator[str]:
+    return checked_lines(read_lines(path, encoding), path)
 
 
 def build_corpus(
@@ -53,27 +55,21 @@ def build_corpus(
     splitter = Splitter()
     splits, record = splitter.splits, splitter.record
     for name, path in files.items():
-        splitter.add(name, path, _examples(path, tokenizer, encoding))
+        lines = sentence_lines(path, encoding)
+        splitter.add(name, path, ((tokenizer.split(line), NO_LABEL) for line in lines))
     record["files"] = {name: describe_file(path) for name, path in files.items()}
     record["sentences_in_train_file"] = len(splits["train"])
     for name in files:
-        short = splits[name].sentences.lengths <= max_length
-        splitter.keep_only(
-            name, short, "too_long", f"are longer than --max_length={max_length} words"
-        )
+        splitter.drop_long(name, max_length)
     splitter.separate()
     vocabulary, new_ids = splitter.choose_vocabulary(vocab_size, min_count)
-    train, words = splits["train"], list(splitter.index)
+    train = splits["train"]
     record["longest_sentence"] = int(train.sentences.lengths.max())
-
-    def as_words(sentences: Sentences) -> list[list[str]]:
-        return [[words[i] for i in sentences[row].tolist()] for row in range(len(sentences))]
-
     return Corpus(
         tokenizer,
         vocabulary,
         train.sentences.renumbered(new_ids),
         np.unique(train.fingerprints),
-        {name: as_words(splits[name].sentences) for name in ("valid", "test")},
+        splitter.held_out_words(),
         record,
     )

@@ -1,7 +1,11 @@
 """Fetches a public file, and keeps it only if it is the right one."""
 
+import contextlib
 import dataclasses
 import logging
+import zipfile
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from guider.errors import UserError
@@ -45,3 +49,13 @@ def fetch(remote: Remote, folder: Path) -> Path:
             f"Could not download {remote.url} ({cause}). Fetch it yourself and save it as {path}."
         ) from error
     return path
+
+
+@contextlib.contextmanager
+def opened_archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Members are read by name and never unpacked, so an archive cannot choose where they go."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, KeyError, FileNotFoundError) as error:
+        raise UserError(f"{path} is damaged. Delete it to download it again.") from error

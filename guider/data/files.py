@@ -26,6 +26,11 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     if not data.strip():
         raise UserError(f"{path} is empty.")
+    yield from decoded_lines(data, path, encoding)
+
+
+def decoded_lines(data: bytes, path: str | Path, encoding: str | None) -> Iterator[str]:
+    """`path` names the bytes in messages."""
     encoding = (
         encoding
         or chardet.detect(data, include_encodings=_LIKELY_ENCODINGS, max_bytes=len(data))[
@@ -50,6 +55,12 @@ def describe_file(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return {"name": path.name, "bytes": path.stat().st_size, "sha256": digest}
+
+
+def new_file(name: str, flag: str) -> Path:
+    if (path := Path(name)).exists():
+        raise UserError(f"{path} exists already, and is never overwritten. Choose another {flag}.")
+    return path
 
 
 @contextlib.contextmanager

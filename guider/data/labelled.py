@@ -29,6 +29,13 @@ class Documents:
     texts: Sentences
     labels: np.ndarray  # from 1, or NO_LABEL
 
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Documents":
+        return cls(Sentences(arrays["ids"], arrays["offsets"]), arrays["labels"])
+
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        return vars(self.texts) | {"labels": self.labels}
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -67,6 +74,8 @@ class LabelledCorpus:
     label_names: list[str]  # of labels 1, 2, ...
     splits: dict[str, Documents]
     record: dict[str, Any]  # sizes and hashes
+    # The words of "valid" and "test", for a corpus of sentences.
+    held_out: dict[str, list[list[str]]] = dataclasses.field(default_factory=dict)
 
     def with_few_labels(self, count: int, seed: int) -> "LabelledCorpus":
         """Hides all labels but the test split's and `count`, a fifth of them for validation."""
@@ -86,8 +95,12 @@ def build_labelled_corpus(
     tokenizer: Tokenizer,
     vocab_size: int,
     min_count: int,
+    max_length: int | None = None,
 ) -> LabelledCorpus:
-    """`sources` has the name and the examples of each split. Missing ones are held out."""
+    """`sources` has the name and the examples of each split. Missing ones are held out.
+
+    A `max_length` makes it a corpus of sentences, in which longer training texts are skipped.
+    """
     splitter, seen = Splitter(), open_index()
     assert seen[""] == NO_LABEL
 
@@ -99,6 +112,8 @@ def build_labelled_corpus(
 
     for name, (source, examples) in sources.items():
         splitter.add(name, source, encoded(source, examples))
+    if max_length:
+        splitter.drop_long("train", max_length)
     splitter.separate()
     vocabulary, new_ids = splitter.choose_vocabulary(vocab_size, min_count)
     names = sorted(seen)  # the empty name stays first
@@ -113,4 +128,5 @@ def build_labelled_corpus(
         # A sum does not depend on the order, which differs between sources of one data set.
         marks = split.fingerprints * (new_labels[split.labels].astype(np.uint64) * 2 + 1)
         record[f"{name}_hash"] = f"{int(marks.sum()):016x}"
-    return LabelledCorpus(tokenizer, vocabulary, names[1:], splits, record)
+    held_out = splitter.held_out_words() if max_length else {}
+    return LabelledCorpus(tokenizer, vocabulary, names[1:], splits, record, held_out)

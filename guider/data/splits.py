@@ -20,6 +20,13 @@ MOST_HELD_OUT = {"test": 10_000, "valid": 5_000}
 MIN_TEXTS = 10
 
 
+def held_out_rows(fingerprints: np.ndarray, split: str) -> np.ndarray:
+    """Chosen by hash, so that the repeats of an example all fall on one side."""
+    distinct = np.unique(fingerprints)
+    count = min(MOST_HELD_OUT[split], max(2, int(len(distinct) * HELD_OUT_SHARE)))
+    return fingerprints < distinct[count]
+
+
 @dataclasses.dataclass(frozen=True)
 class Split:
     sentences: Sentences
@@ -67,6 +74,18 @@ class Splitter:
             self.splits[name] = self.splits[name].where(keep)
             log.info("Skipped %d texts of %s that %s.", dropped, self._sources[name], reason)
 
+    def drop_long(self, name: str, max_length: int) -> None:
+        short = self.splits[name].sentences.lengths <= max_length
+        self.keep_only(name, short, "too_long", f"are longer than --max_length={max_length} words")
+
+    def held_out_words(self) -> dict[str, list[list[str]]]:
+        """The validation and test sentences, rare words and all."""
+        words, texts = list(self.index), {n: self.splits[n].sentences for n in ("valid", "test")}
+        return {
+            name: [[words[i] for i in text[row].tolist()] for row in range(len(text))]
+            for name, text in texts.items()
+        }
+
     def separate(self) -> None:
         """Removes held-out text from training, and holds out of it any split that is missing."""
         splits = self.splits
@@ -80,13 +99,10 @@ class Splitter:
                 f"{self._sources['train']} has fewer than {MIN_TEXTS} different texts to train "
                 "on. Put one on each line."
             )
-        for name, most in MOST_HELD_OUT.items():
+        for name in MOST_HELD_OUT:
             if name not in splits:
-                # Chosen by hash, so that the repeats of a text all fall on one side.
                 train = splits["train"]
-                distinct = np.unique(train.fingerprints)
-                count = min(most, max(2, int(len(distinct) * HELD_OUT_SHARE)))
-                held = train.fingerprints < distinct[count]
+                held = held_out_rows(train.fingerprints, name)
                 splits["train"], splits[name] = train.where(~held), train.where(held)
         for name in ("train", "valid", "test"):
             self.record[f"{name}_sentences"] = len(splits[name])

@@ -8,10 +8,11 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-TOKENIZERS = ("text", "nltk", "spaces")
+TOKENIZERS = ("text", "nltk", "spaces", "caption")
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LAYOUT_TAG = re.compile(r"</?(?:br|p|hr|i|b|u|em|strong)\s*/?>", re.IGNORECASE)
+_PUNCTUATION = "'\"`.?!,:;-()[]{}"
 _LOOSE_STOP = re.compile(r"(?<=[^\s.]) \.(?=[\s\"')]|$)")
 
 
@@ -55,7 +56,10 @@ def _split_piece(piece: str) -> list[str]:
 
 @dataclasses.dataclass(frozen=True)
 class Tokenizer:
-    """`spaces` is for tokenised text, `nltk` for one sentence a line and `text` for raw text."""
+    """`spaces` is for tokenised text, `nltk` for one sentence a line and `text` for raw text.
+
+    `caption` is `text` without punctuation, as COCO's scorer reads captions.
+    """
 
     kind: str = "text"
     lowercase: bool = False
@@ -67,7 +71,10 @@ class Tokenizer:
             return line.split()
         if self.kind == "nltk":
             return _nltk()[1].tokenize(line)
-        return list(itertools.chain.from_iterable(map(_split_piece, _cleaned(line).split())))
+        words = itertools.chain.from_iterable(map(_split_piece, _cleaned(line).split()))
+        if self.kind == "caption":
+            return [word for word in words if word.strip(_PUNCTUATION)]
+        return list(words)
 
     def join(self, words: Sequence[str]) -> str:
         """Writes words the way the corpus was written."""

@@ -38,10 +38,10 @@ class Batches:
         return random.permutation(rows.reshape(-1, self._size))
 
 
-def scoring_batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
+def scoring_batches(lengths: np.ndarray, words: int = _WORDS_IN_A_PASS) -> Iterator[np.ndarray]:
     """Every row once, in batches of like length and a bounded number of words."""
     rows = np.argsort(lengths, kind="stable")
-    passes = np.cumsum(lengths[rows] + 1) // _WORDS_IN_A_PASS
+    passes = np.cumsum(lengths[rows] + 1) // words
     yield from np.split(rows, np.flatnonzero(np.diff(passes)) + 1)
 
 

@@ -67,23 +67,31 @@ class Cluster:
         self.replicas: int = self.strategy.num_replicas_in_sync
         self._many_workers = settings.strategy == "multi_worker"
         self.is_chief = not self._many_workers or self.strategy.extended.should_checkpoint
-        if self.batch_size < self.replicas:
-            raise UserError(f"--batch_size must be at least the {self.replicas} replicas.")
 
-    def compile(self, name: str, update: Update, signature: Mapping[str, tf.TensorSpec]) -> Any:
+    def compile(
+        self,
+        name: str,
+        update: Update,
+        signature: Mapping[str, tf.TensorSpec],
+        rows: int | None = None,
+    ) -> Any:
         """Makes `update(batch, noise, fraction)` a `tf.function` of (global batch, step, fraction).
 
         It is traced once. Each replica takes its rows of the batch, and must divide its loss by a
-        figure for the global batch. The result holds the means of the logs.
+        figure for the global batch. The result holds the means of the logs. The batch has
+        --batch_size rows, unless `rows` says otherwise.
         """
-        total, replicas = self.batch_size, self.replicas
+        total, replicas = rows or self.batch_size, self.replicas
+        if total < replicas:
+            least = -(-self.batch_size * replicas // total)
+            raise UserError(f"--batch_size must be at least {least} for {replicas} replicas.")
 
         def on_replica(batch: Batch, step: tf.Tensor, fraction: tf.Tensor) -> Logs:
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
             replica = tf.cast(replica, tf.int32) if replicas > 1 else 0
             first, stop = replica * total // replicas, (replica + 1) * total // replicas
             noise = Noise(Noise.whole(self.seed, step, total).key, total, first, stop - first)
-            own = {key: rows[first:stop] for key, rows in batch.items()}
+            own = {key: values[first:stop] for key, values in batch.items()}
             return over_replicas(update(own, noise.named(name), fraction))
 
         scalars = [tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.float32)]

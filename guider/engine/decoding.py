@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from guider.data.vocabulary import END, MASK, PAD, START, UNKNOWN
+from guider.engine.noise import Noise
 from guider.engine.precision import operand, product
 from guider.engine.softmax import BARRED, bar
 
@@ -24,6 +25,15 @@ class Decoder:
     state: Any  # a nest of tensors, each with one row a sentence
     kernel: tf.Tensor
     bias: tf.Tensor
+
+    @property
+    def batch_size(self) -> tf.Tensor:
+        return tf.shape(tf.nest.flatten(self.state)[0])[0]
+
+    def repeated(self, times: int) -> "Decoder":
+        """With each sentence `times` times in a row."""
+        state = tf.nest.map_structure(lambda part: tf.repeat(part, times, 0), self.state)
+        return dataclasses.replace(self, state=state)
 
 
 def draw(logits: tf.Tensor, uniform: tf.Tensor, top_p: float = 1.0) -> tf.Tensor:
@@ -48,6 +58,26 @@ def _invert(weights: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
     return tf.searchsorted(sums, (1 - uniform) * sums[:, -1:])[:, 0]
 
 
+def next_word_logits(
+    decoder: Decoder, temperature: tf.Tensor | float, barred: Sequence[int]
+) -> Callable[[tf.Tensor, tf.Tensor | None, tf.Tensor], tf.Tensor]:
+    """From a step's (vectors, gate, time) to logits, padded to whole blocks with barred words."""
+    size = decoder.kernel.shape[0]
+    extra, scale = -size % _BLOCK, 1 / temperature
+    kernel = operand(tf.pad(tf.transpose(decoder.kernel) * scale, [[0, 0], [0, extra]]))
+    bias = tf.pad(decoder.bias * scale, [[0, extra]])
+    bars = tf.pad(bar(size, barred), [[0, extra]], constant_values=BARRED)
+    first_bars = bars + bar(size + extra, [END])
+
+    def logits_at(vectors: tf.Tensor, gate: tf.Tensor | None, time: tf.Tensor) -> tf.Tensor:
+        bars_now = tf.where(time == 0, first_bars, bars)
+        if gate is None:
+            return tf.nn.bias_add(product(vectors, kernel), bias + bars_now)
+        return (product(vectors, kernel) + bias) * tf.pad(gate, [[0, 0], [0, extra]]) + bars_now
+
+    return logits_at
+
+
 def decode(
     decoder: Decoder,
     template: tf.Tensor,
@@ -61,22 +91,11 @@ def decode(
     A row stops at its end token or its padding, leaves the batch, and is padded from there. No
     row is empty. `uniform` is [B, 2T], and a `temperature` of None takes the likeliest word.
     """
-    size = decoder.kernel.shape[0]
-    extra = -size % _BLOCK
-    scale = 1.0 if temperature is None else 1 / temperature
-    kernel = operand(tf.pad(tf.transpose(decoder.kernel) * scale, [[0, 0], [0, extra]]))
-    bias = tf.pad(decoder.bias * scale, [[0, extra]])
-    bars = tf.pad(bar(size, barred), [[0, extra]], constant_values=BARRED)
-    first_bars = bars + bar(size + extra, [END])
+    logits_at = next_word_logits(decoder, 1.0 if temperature is None else temperature, barred)
     batch, width = tf.unstack(tf.shape(template))
 
     def choose(vectors: tf.Tensor, gate: Any, time: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        bars_now = tf.where(time == 0, first_bars, bars)
-        if gate is None:
-            logits = tf.nn.bias_add(product(vectors, kernel), bias + bars_now)
-        else:
-            logits = (product(vectors, kernel) + bias) * tf.pad(gate, [[0, 0], [0, extra]])
-            logits += bars_now
+        logits = logits_at(vectors, gate, time)
         if temperature is None:
             return tf.argmax(logits, 1, tf.int32)
         return draw(logits, tf.gather(uniform[:, 2 * time : 2 * time + 2], rows), top_p)
@@ -101,6 +120,19 @@ def decode(
     )
     written = tf.transpose(text.stack())
     return tf.pad(written, [[0, 0], [0, width - tf.shape(written)[1]]])
+
+
+def write_freely(
+    decoder: Decoder,
+    longest: tf.Tensor | int,
+    noise: Noise | None = None,
+    barred: Sequence[int] = NEVER_WRITTEN,
+) -> tf.Tensor:
+    """[B, longest + 1] with no given words: a sample, or without `noise` the greedy choice."""
+    template = tf.fill([decoder.batch_size, longest + 1], MASK)
+    if noise is None:
+        return decode(decoder, template, tf.zeros([0, 0]), None, barred=barred)
+    return decode(decoder, template, noise.uniform("words", 2 * (longest + 1)), barred=barred)
 
 
 def _select(parts: Any, rows: tf.Tensor) -> Any:

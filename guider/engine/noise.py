@@ -28,6 +28,10 @@ class Noise:
         mixed = self.key[0] * 1_000_003 + zlib.crc32(name.encode())
         return dataclasses.replace(self, key=tf.stack([mixed % 2**43, self.key[1]]))
 
+    def repeated(self, times: int) -> "Noise":
+        """For a batch in which each example stands `times` times in a row."""
+        return Noise(self.key, self.total * times, self.first * times, self.size * times)
+
     def uniform(self, name: str, width: tf.Tensor | int) -> tf.Tensor:
         return self._rows(tf.random.stateless_uniform, name, width)
 

@@ -39,6 +39,11 @@ class Packed(NamedTuple):
         times = tf.clip_by_value(self.times + by, 0, tf.gather(self.lengths, self.rows) - 1)
         return tf.gather(self.starts, times) + tf.gather(self.ranks, self.rows)
 
+    def mirrored(self) -> tf.Tensor:
+        """[N] the index of the word that is as far from the sentence's other end."""
+        times = tf.gather(self.lengths, self.rows) - 1 - self.times
+        return tf.gather(self.starts, times) + tf.gather(self.ranks, self.rows)
+
     def earlier_words(self, by: int, fill: int) -> tf.Tensor:
         return tf.where(self.times >= by, tf.gather(self.words, self.shifted(-by)), fill)
 

@@ -24,6 +24,11 @@ def leave_one_out_advantages(values: tf.Tensor, present: tf.Tensor) -> tf.Tensor
     return tf.where(count > 1, (values - baseline) * present, 0.0)
 
 
+def sibling_advantages(rewards: tf.Tensor) -> tf.Tensor:
+    """Each of the rewards [B, K] less the mean of the other samples for the same input."""
+    return rewards - (tf.reduce_sum(rewards, 1, True) - rewards) / (rewards.shape[1] - 1)
+
+
 def unit_scale(advantages: tf.Tensor) -> tf.Tensor:
     """Divides by the global root mean square, so that one mixing weight suits every reward."""
     return advantages * tf.math.rsqrt(over_replicas(global_mean(advantages**2)) + 1e-12)

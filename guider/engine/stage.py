@@ -4,6 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from guider.engine.batching import Batches
 from guider.engine.cluster import Logs
 from guider.engine.optimizer import Adam
 
@@ -26,6 +27,11 @@ class Stage(abc.ABC):
     optimizers: Sequence[Adam]
     # Also validate the weights that the stage starts from, for comparison only.
     validates_start = False
+
+    def run_for_epochs(self, epochs: int, batches: Batches, least: int = 300) -> None:
+        """Validates about once an epoch. A small corpus gets enough steps to learn something."""
+        self.steps = max(epochs * batches.per_epoch, least)
+        self.validate_every = min(max(batches.per_epoch, 100), 2000)
 
     @abc.abstractmethod
     def step(self, step: int, fraction: float) -> Logs:

@@ -2,16 +2,16 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import keras
 
+from guider.engine.checkpoints import named_weights, restore
 from guider.engine.cluster import Cluster
 from guider.engine.loop import Trainer
 from guider.engine.stage import Stage
-from guider.runs.folder import RunFolder
-from guider.runs.settings import TrainingSettings
+from guider.runs.stored import Setup
 
 log = logging.getLogger(__name__)
 
@@ -24,23 +24,20 @@ class Job(Protocol):
     def stages(self) -> Sequence[Stage]: ...
 
 
-def train_job(
-    name: str,
-    settings: TrainingSettings,
-    folder: RunFolder,
-    description: Mapping[str, Any],
-    store_data: Callable[[], None],
-    build: Callable[[Cluster], Job],
-) -> None:
-    """Starts the run, or resumes it. Only the chief writes, and all return when it has."""
-    cluster = Cluster(settings)
+def train_job(setup: Setup, build: Callable[[Any, Any, Cluster], Job]) -> None:
+    """Starts the run, or resumes it. Only the chief writes, and all return when it has.
+
+    `build` takes the settings, the corpus and the cluster.
+    """
+    folder, cluster = setup.folder, Cluster(setup.settings)
     with folder.claimed() if cluster.is_chief else contextlib.nullcontext():
         if cluster.is_chief and not folder.started:
-            store_data()
-            folder.start(name, description)
-        job = build(cluster)
+            setup.start()
+        job = build(setup.settings, setup.corpus, cluster)
+        if setup.weights is not None:
+            restore(named_weights(job.model), setup.weights)
         log.info(
             "Training in %s: %s, replicas: %d.", folder.path, cluster.precision, cluster.replicas
         )
-        Trainer(job.model, job.stages, folder, cluster, settings).run()
+        Trainer(job.model, job.stages, folder, cluster, setup.settings).run()
     cluster.agree([0])

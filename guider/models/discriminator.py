@@ -1,4 +1,4 @@
-"""The CNN that tells real sentences from generated ones."""
+"""The CNN that classifies sentences, as real or generated for one."""
 
 import tensorflow as tf
 
@@ -10,15 +10,21 @@ from guider.models.encoder import CausalConvolution, max_over_time
 _WINDOW = 4
 
 
-class Discriminator(Network):
+class SentenceCNN(Network):
+    def __init__(self, name: str, words: int, filters: int, outputs: int) -> None:
+        super().__init__(name)
+        self.convolution = CausalConvolution(f"{name}.cnn", words, filters // 4, filters, _WINDOW)
+        self.verdict = Linear(f"{name}.verdict", filters, outputs, gain=0.1)
+
+    def call(self, text: Packed, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
+        """Logits [B, outputs]."""
+        return self.verdict(dropout("features", max_over_time(self.convolution(text)[0], text)))
+
+
+class Discriminator(SentenceCNN):
     def __init__(self, words: int, filters: int) -> None:
-        super().__init__("discriminator")
-        self.convolution = CausalConvolution(
-            "discriminator.cnn", words, filters // 4, filters, _WINDOW
-        )
-        self.verdict = Linear("discriminator.verdict", filters, 1, gain=0.1)
+        super().__init__("discriminator", words, filters, 1)
 
     def call(self, text: Packed, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
         """[B] logits of being real. Their sigmoid is the final reward r^f."""
-        features = max_over_time(self.convolution(text)[0], text)
-        return self.verdict(dropout("features", features))[:, 0]
+        return super().call(text, dropout)[:, 0]

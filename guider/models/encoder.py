@@ -1,16 +1,14 @@
 """The CNN that turns a sentence, or any prefix of one, into a feature vector."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from guider.data.vocabulary import PAD
+from guider.data.vocabulary import END, PAD
 from guider.engine.layers import Embedding, Linear, Network
+from guider.engine.noise import Noise
 from guider.engine.packing import Packed, Tensors, scan
 from guider.engine.precision import product
-
-WordMap = Callable[[tf.Tensor], tf.Tensor]
 
 
 class Encoding(NamedTuple):
@@ -64,6 +62,14 @@ def max_over_time(activations: tf.Tensor, text: Packed) -> tf.Tensor:
     return tf.math.unsorted_segment_max(activations, text.rows, text.batch_size)
 
 
+def shuffle_words(text: Packed, noise: Noise) -> Packed:
+    """Each sentence in a random order, with its end token still last."""
+    ids = text.unpack(text.words)
+    keys = noise.uniform("shuffle", tf.shape(ids)[1])
+    keys = tf.where(ids == END, 1.0, tf.where(ids == PAD, 2.0, keys))
+    return text._replace(words=text.pack(tf.gather(ids, tf.argsort(keys), batch_dims=1)))
+
+
 class Encoder(Network):
     """f_t = Enc(Y_1..t) = max over i ≤ t of a_i, less a learned centre. The empty prefix has a = 0.
 
@@ -101,6 +107,11 @@ class Encoder(Network):
         features that ignore word order cannot reward it.
         """
         return (tf.nn.softplus(-self.order(real)) + tf.nn.softplus(self.order(shuffled)))[:, 0]
+
+    def own_loss(self, encoding: Encoding, order_weight: float) -> tf.Tensor:
+        """[N]: what the encoder learns apart from any decoder. It needs a shuffled text."""
+        assert encoding.order_loss is not None
+        return order_weight * encoding.order_loss + self.centring_loss(encoding.after)
 
     def centring_loss(self, prefix_features: tf.Tensor) -> tf.Tensor:
         """[N], least when the centre is the mean prefix feature. It moves only the centre."""

@@ -14,7 +14,10 @@ GATE_SCALE = 0.1
 
 
 class Generator(Network):
-    """Without `latent` and `features` it is a plain LSTM language model."""
+    """Without `latent` and `features` it is a plain LSTM language model.
+
+    The code starts the LSTM. If it `reminds`, it is also added to every input and output.
+    """
 
     def __init__(
         self,
@@ -26,23 +29,35 @@ class Generator(Network):
         latent: int = 0,
         features: int = 0,
         gates_logits: bool = False,
+        reminds: bool = False,
+        name: str = "generator",
     ) -> None:
-        super().__init__("generator")
+        super().__init__(name)
         self.gates_logits = gates_logits
-        self.embedding = Embedding("generator.embedding", words, embedding)
-        self.lstm = LSTM("generator.lstm", embedding, hidden)
-        self.start = Linear("generator.start", latent, 2 * hidden, gain=0.5) if latent else None
+        self.embedding = Embedding(f"{name}.embedding", words, embedding)
+        self.lstm = LSTM(f"{name}.lstm", embedding, hidden)
+        self.start = Linear(f"{name}.start", latent, 2 * hidden, gain=0.5) if latent else None
         width = embedding if tied else hidden
-        self.narrow = Linear("generator.narrow", hidden, width) if width != hidden else None
-        self.words_out = self.embedding if tied else Embedding("generator.output", words, width)
+        self.narrow = Linear(f"{name}.narrow", hidden, width) if width != hidden else None
+        self.words_out = self.embedding if tied else Embedding(f"{name}.output", words, width)
         self.bias = self.weight("bias", (words,))
         gate_width = words if gates_logits else width
-        self.phi = Linear("generator.phi", features, gate_width, gain=0) if features else None
+        self.phi = Linear(f"{name}.phi", features, gate_width, gain=0) if features else None
+        self._reminder_widths = embedding, hidden
+        self.reminder = (
+            Linear(f"{name}.reminder", latent, embedding + hidden, gain=0.1) if reminds else None
+        )
 
     def first_state(self, code: tf.Tensor) -> Tensors:
         if self.start is None:
             return (tf.zeros([tf.shape(code)[0], self.lstm.size]),) * 2
         return tuple(tf.split(self.start(code), 2, 1))
+
+    def reminders(self, code: tf.Tensor) -> Tensors:
+        """What joins the LSTM's inputs, and what joins its outputs; or nothing."""
+        if self.reminder is None:
+            return ()
+        return tuple(tf.split(self.reminder(code), self._reminder_widths, 1))
 
     def input_products(self, words: tf.Tensor) -> tf.Tensor:
         return self.lstm.project(self.embedding(words))
@@ -66,6 +81,12 @@ class Generator(Network):
         dropout: Dropout = NO_DROPOUT,
     ) -> Logits:
         """The logits of each word of `text`, given the words before it."""
-        inputs = dropout("input", self.embedding(text.earlier_words(1, START)), text.rows)
-        hidden = dropout("output", self.lstm(inputs, self.first_state(code), text), text.rows)
+        hidden = self.states(text, code, dropout)
         return self.read_out(hidden, None if self.phi is None else self.phi(prediction))
+
+    def states(self, text: Packed, code: tf.Tensor, dropout: Dropout) -> tf.Tensor:
+        """s_{t-1} for each word t, [N, hidden]."""
+        inputs = dropout("input", self.embedding(text.earlier_words(1, START)), text.rows)
+        added = [tf.gather(part, text.rows) for part in self.reminders(code)]
+        states = self.lstm(inputs + added[0] if added else inputs, self.first_state(code), text)
+        return dropout("output", states + added[1] if added else states, text.rows)

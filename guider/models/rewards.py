@@ -62,3 +62,15 @@ def q_values(
     """
     values = present if feature is None else discounted_returns(feature * present, discount)
     return values if final is None else values * final[:, None]
+
+
+def self_critical_q_values(
+    feature: tf.Tensor | None, surplus: tf.Tensor, present: tf.Tensor, discount: float
+) -> tf.Tensor:
+    """Equation 13, [B, T], where `surplus` [B] is equation 12's r^f_s. Without `feature`, SCST.
+
+    Q_t = r^f_s Σ_{i ≥ t} γ^(i-t) r_i if r^f_s > 0, and otherwise the same with 1 - r_i.
+    """
+    if feature is not None:
+        feature = tf.where(surplus[:, None] > 0, feature, 1 - feature)
+    return q_values(feature, surplus, present, discount)

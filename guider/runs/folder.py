@@ -43,8 +43,8 @@ class RunFolder:
     def started(self) -> bool:
         return (self.path / _DESCRIPTION).is_file()
 
-    def describe(self, job: str) -> dict[str, Any]:
-        """Reads run.json, refusing anything but a run of `job` in a known format."""
+    def describe(self, *jobs: str) -> dict[str, Any]:
+        """Reads run.json, refusing anything but a run of one of `jobs` in a known format."""
         if not self.started:
             raise UserError(f"{self.path} is not a run folder: it has no {_DESCRIPTION}.")
         description = self.read_json(_DESCRIPTION)
@@ -53,8 +53,9 @@ class RunFolder:
             raise UserError(f"{self.path} is not a run folder: it names no format version.")
         if version > FORMAT_VERSION:
             raise UserError(f"{self.path} has format {version}. Upgrade guider to open it.")
-        if description["job"] != job:
-            raise UserError(f"{self.path} holds a {description['job']} run, not a {job} run.")
+        if description["job"] not in jobs:
+            wanted = " or ".join(jobs)
+            raise UserError(f"{self.path} holds a {description['job']} run, not a {wanted} run.")
         return description
 
     def check_usable(self) -> None:
@@ -73,7 +74,7 @@ class RunFolder:
             return True
         stored = self.describe(job)
         wanted = json.loads(json.dumps(description))
-        found = [text for key in wanted for text in _differences(stored[key], wanted[key])]
+        found = [text for key in wanted for text in _differences(stored.get(key), wanted[key], key)]
         if found:
             raise UserError(
                 f"{self.path} holds a run with other settings or data: {'; '.join(found[:3])}. "

@@ -26,6 +26,11 @@ def option(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def changed(group: type["Options"], name: str, default: Any) -> Any:
+    """Declares a setting of `group` again, with another default."""
+    return dataclasses.field(default=default, metadata=group.__dataclass_fields__[name].metadata)
+
+
 def value_type(field: dataclasses.Field[Any]) -> type:
     """`int` for both `int` and `int | None`."""
     return next(iter(typing.get_args(field.type)), field.type)  # type: ignore[return-value]

@@ -50,8 +50,16 @@ class DataSettings(Options):
         lowercase = usual.lowercase if self.lowercase is None else self.lowercase
         return Tokenizer(self.tokenizer or usual.kind, lowercase)
 
-    def default_run_dir(self, model: str) -> Path:
-        return Path("runs", f"{self.dataset or Path(self.train_file or '').stem}-{model}")
+    @property
+    def data_name(self) -> str:
+        return self.dataset or Path(self.train_file or "").stem
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Columns(Options):
+    text_column: str = option("text", "The column or key that holds the text.")
+    label_column: str | None = option(None, "That of the labels; by default label, if present.")
+    encoding: str | None = option(None, "The files' encoding; by default detected.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -82,15 +90,24 @@ class TrainingSettings(Options):
     )  # fmt: skip
     precision: str = option("auto", _PRECISION_HELP, choices=PRECISIONS, per_call=True)
 
+    def folder(self, data_name: str, model: str) -> RunFolder:
+        folder = RunFolder(self.run_dir or Path("runs", f"{data_name}-{model}"))
+        folder.check_usable()
+        return folder
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class AdversarialSettings(TrainingSettings):
-    generator_steps: int = option(4, "Generator steps in an adversarial round.", low=1)
-    discriminator_steps: int = option(1, "Discriminator steps in a round.", low=0)
+class PolicySettings(TrainingSettings):
     rl_weight: float = option(
         0.5, "The reward's final share of the generator's loss; the rest is likelihood.",
         low=0, high=1,
     )  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AdversarialSettings(PolicySettings):
+    generator_steps: int = option(4, "Generator steps in an adversarial round.", low=1)
+    discriminator_steps: int = option(1, "Discriminator steps in a round.", low=0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,5 @@
 """What a text-generation run keeps of its settings and its corpus."""
 
-import dataclasses
 import logging
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,11 @@ import numpy as np
 from guider.data.catalogue import DATASETS
 from guider.data.corpus import Corpus, build_corpus
 from guider.data.tokenizers import Tokenizer
-from guider.data.vocabulary import Vocabulary
 from guider.errors import UserError
-from guider.runs.folder import RunFolder
+from guider.runs.stored import Setup, StoredRun
 from guider.runs.text_settings import TextDataSettings, TextSettings
 
 log = logging.getLogger(__name__)
-
-JOB = "text"
-GENERATOR_STAGES = ("pretrain", "adversarial")
 
 
 def load_corpus(settings: TextDataSettings) -> Corpus:
@@ -39,41 +34,33 @@ def load_corpus(settings: TextDataSettings) -> Corpus:
         min_count=settings.min_count,
         max_length=settings.max_length,
     )
-    if published:
+    if settings.dataset and published:
         found = corpus.record["sentences_in_train_file"]
-        corpus.record["share_of_published"] = round(found / published, 2)
-        if corpus.record["share_of_published"] != 1:
-            log.info(
-                "%s has %d sentences; the published set has %d.", files["train"], found, published
-            )
+        note_share(corpus.record, settings.dataset, found, published)
     return corpus
 
 
-def describe(settings: TextSettings, corpus: Corpus) -> dict[str, Any]:
-    return {
-        "settings": settings.lasting(),
-        "tokenizer": dataclasses.asdict(corpus.tokenizer),
-        "data": corpus.record,
-    }
+def note_share(record: dict[str, Any], dataset: str, found: int, published: int) -> None:
+    """So that a subset is never mistaken for the full set."""
+    record["share_of_published"] = round(found / published, 2)
+    if record["share_of_published"] != 1:
+        log.info("This %s has %d sentences; the published set has %d.", dataset, found, published)
 
 
-def store_corpus(folder: RunFolder, corpus: Corpus) -> None:
-    folder.write_json("vocabulary.json", corpus.vocabulary.words, indent=0)
-    for split, sentences in corpus.held_out.items():
-        folder.write_json(f"data/{split}.json", list(map(" ".join, sentences)), indent=0)
-    folder.write_arrays("data/train.npz", {"fingerprints": corpus.train_fingerprints})
+def set_up(settings: TextSettings) -> Setup:
+    folder = settings.folder(settings.data_name, settings.model)
+    corpus = load_corpus(settings)
+
+    def store_data() -> None:
+        for split, sentences in corpus.held_out.items():
+            folder.write_json(f"data/{split}.json", list(map(" ".join, sentences)), indent=0)
+        folder.write_arrays("data/train.npz", {"fingerprints": corpus.train_fingerprints})
+
+    return Setup(StoredTextRun.job, settings, folder, corpus, store_data)
 
 
-class StoredTextRun:
-    """The parts of a run that need no TensorFlow."""
-
-    def __init__(self, folder: RunFolder) -> None:
-        description = folder.describe(JOB)
-        self.folder = folder
-        self.settings = TextSettings.create(description["settings"])
-        self.tokenizer = Tokenizer(**description["tokenizer"])
-        self.data: dict[str, Any] = description["data"]
-        self.vocabulary = Vocabulary(folder.read_json("vocabulary.json"))
+class StoredTextRun(StoredRun[TextSettings]):
+    job, stages, settings_type = "text", ("pretrain", "adversarial"), TextSettings
 
     def held_out(self, split: str) -> list[list[str]]:
         return [line.split() for line in self.folder.read_json(f"data/{split}.json")]

@@ -6,6 +6,7 @@ from guider.data.catalogue import DATASETS
 from guider.data.tokenizers import TOKENIZERS
 from guider.runs.options import Options, option
 from guider.runs.settings import AdversarialSettings, DataSettings, SamplingSettings
+from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
 # fmt: off
 
@@ -18,8 +19,8 @@ class TextDataSettings(DataSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TextSettings(AdversarialSettings, TextDataSettings):
-    task: str = option("text", "The job to train.", choices=("text",))
+class TextSettings(AdversarialSettings, WriterSettings, TextDataSettings):
+    task: str = option("text", TASK_HELP, choices=("text",))
     model: str = option(
         "gmgan", "vae_g is GMGAN without its adversarial stages; mle is a plain LSTM.",
         choices=("gmgan", "vae_g", "mle"))
@@ -27,30 +28,13 @@ class TextSettings(AdversarialSettings, TextDataSettings):
         "both", "The discriminator's final reward, the feature-matching reward, or their product.",
         choices=("both", "final", "feature"))
 
-    embedding_size: int = option(300, "Word embeddings.", low=1, high=8192)
-    hidden_size: int = option(300, "The generator's and the guider's LSTMs.", low=1, high=8192)
-    feature_size: int = option(600, "The encoder's filters.", low=1, high=8192)
-    window: int = option(3, "Words that an encoder filter reads.", low=2, high=16)
     latent_size: int = option(32, "The latent code.", low=1, high=8192)
-    discriminator_size: int = option(256, "The discriminator's filters.", low=4, high=8192)
-    lookahead: int = option(4, "c: how many words ahead the guider predicts.", low=1, high=64)
-    gate: str = option(
-        "output", "Whether the guider gates the decoder's output vector or the logits.",
-        choices=("output", "logits"))
-    tie_embeddings: bool = option(True, "Share the generator's input and output embeddings.")
-
-    epochs: int = option(20, "The most passes over the text in pretraining.", low=1)
-    learning_rate: float = option(4e-3, "Pretraining's peak rate.", low=0, high=1)
-    dropout: float = option(0.3, "On the generator's input and output.", low=0, high=0.95)
     free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
-    order_weight: float = option(
-        1.0, "The weight of the word-order loss, which keeps the encoder alive.", low=0)
 
+    discriminator_size: int = option(256, "The discriminator's filters.", low=4, high=8192)
     discriminator_pretrain_steps: int = option(1000, "The most steps of that stage.", low=1)
     discriminator_learning_rate: float = option(1e-3, "In both its stages.", low=0, high=1)
     adversarial_steps: int = option(3000, "The most policy steps.", low=1)
-    policy_learning_rate: float = option(2e-4, "The adversarial stage's peak rate.", low=0, high=1)
-    discount: float = option(0.25, "γ, which discounts feature-matching rewards.", low=0, high=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

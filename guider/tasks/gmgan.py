@@ -17,13 +17,13 @@ from guider.engine.policy import leave_one_out_advantages, policy_loss, rl_share
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.models.rewards import feature_rewards, guider_objective, q_values
-from guider.models.text_model import GuidedModel, Reading, build_model
+from guider.models.text_model import TextModel
+from guider.models.writer import Reading
 from guider.runs.text_settings import TextSettings
 from guider.tasks.text_sampler import open_template, sample_batch
 from guider.tasks.text_validation import TextValidator
 
 _DISCRIMINATOR_DROPOUT = 0.25
-_LEAST_PRETRAINING_STEPS = 300
 
 
 class TextJob:
@@ -36,7 +36,7 @@ class TextJob:
         self.template = open_template(corpus.record["longest_sentence"])
         keras.utils.set_random_seed(settings.seed)
         with cluster.strategy.scope():
-            self.model = build_model(settings, len(corpus.vocabulary))
+            self.model = TextModel(settings, len(corpus.vocabulary))
             self.model.generator.bias.assign(corpus.train.log_frequencies(len(corpus.vocabulary)))
             self.validator = TextValidator(self.model, corpus, settings, cluster.precision)
             self.stages: list[Stage] = [Pretraining(self)]
@@ -72,8 +72,7 @@ class Pretraining(Stage):
     def __init__(self, job: TextJob) -> None:
         self.job, settings = job, job.settings
         self.batches = job.batches(self.name, by_length=True)
-        self.steps = max(settings.epochs * self.batches.per_epoch, _LEAST_PRETRAINING_STEPS)
-        self.validate_every = int(np.clip(self.batches.per_epoch, 100, 2000))
+        self.run_for_epochs(settings.epochs, self.batches)
         weights = [w for w in job.model.weights if not w.name.startswith("discriminator")]
         self.optimizer = Adam(self.name, weights, settings.learning_rate, settings.clip_norm)
         self.optimizers = [self.optimizer]
@@ -89,16 +88,13 @@ class Pretraining(Stage):
             reading, cross_entropy = self.job.read_real(text, noise, trains_encoder=True)
             total = tf.reduce_sum(cross_entropy)
             logs = {"loss": mean_of(cross_entropy)}
-            if isinstance(model, GuidedModel):
+            if model.guide is not None:
                 assert reading.code and reading.plan and reading.encoding
                 order: tf.Tensor = reading.encoding.order_loss
                 matching = guider_objective(reading.plan, text, settings.lookahead)
                 total += tf.reduce_sum(tf.maximum(reading.code.kl, settings.free_nats))
-                total += tf.reduce_sum(
-                    settings.order_weight * order
-                    - matching
-                    + model.encoder.centring_loss(reading.plan.after)
-                )
+                own = model.guide.encoder.own_loss(reading.encoding, settings.order_weight)
+                total += tf.reduce_sum(own - matching)
                 logs |= {
                     "kl": mean_of(reading.code.kl),
                     "order_loss": mean_of(order),

@@ -10,7 +10,7 @@ from guider.engine.cluster import IDS
 from guider.engine.noise import Noise
 from guider.engine.packing import pack
 from guider.models.rewards import cosine, feature_rewards, future_features
-from guider.models.text_model import GuidedModel
+from guider.models.text_model import TextModel
 
 _MOST_SENTENCES = 200
 
@@ -29,7 +29,7 @@ def spoiled_versions(text: Sentences, words: int) -> dict[str, Sentences]:
 class GuiderChecks:
     """Codes come from the prior, so the guider is told nothing of the words to come."""
 
-    def __init__(self, model: GuidedModel, lookahead: int) -> None:
+    def __init__(self, model: TextModel, lookahead: int) -> None:
         self._model, self._lookahead = model, lookahead
         self._measure = tf.function(self._per_word, input_signature=[IDS], autograph=False)
 

@@ -13,7 +13,7 @@ from guider.engine.cluster import IDS
 from guider.engine.noise import Noise
 from guider.engine.packing import pack
 from guider.engine.softmax import log_probabilities
-from guider.models.text_model import GuidedModel, TextModel
+from guider.models.text_model import TextModel
 
 
 class Likelihood:
@@ -36,7 +36,7 @@ class Likelihood:
 
     def __call__(self, text: Sentences, draws: int = 1, progress: bool = False) -> dict[str, float]:
         """`nll` is in nats a word, counting each sentence's end token as one."""
-        guided = isinstance(self._model, GuidedModel)
+        guided = self._model.guide is not None
         draws = draws if guided else 1
         total = kl = 0.0
         batches = list(scoring_batches(text.lengths))

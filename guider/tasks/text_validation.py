@@ -15,7 +15,7 @@ from guider.metrics.samples import (
     self_bleu_scores,
 )
 from guider.metrics.temperature import scores_at
-from guider.models.text_model import GuidedModel, TextModel
+from guider.models.text_model import TextModel
 from guider.runs.text_settings import TextSettings
 from guider.tasks.guider_checks import GuiderChecks
 from guider.tasks.text_likelihood import Likelihood
@@ -40,7 +40,7 @@ class TextValidator:
         self.text = Sentences.from_ids(map(corpus.vocabulary.encode, self._real))
         self.sampler = Sampler(model, corpus.record["longest_sentence"], precision)
         self._likelihood = Likelihood(model)
-        guided = isinstance(model, GuidedModel)
+        guided = model.guide is not None
         self._checks = GuiderChecks(model, settings.lookahead) if guided else None
 
     def by_likelihood(self) -> Validation:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from guider.data.sentences import Sentences
-from guider.engine import devices
-from guider.engine.checkpoints import named_weights, restore
+from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.metrics.samples import SELF_BLEU_SET, copy_rate, score_samples, self_bleu_scores
 from guider.metrics.temperature import scores_at
-from guider.models.text_model import GuidedModel, build_model
+from guider.models.text_model import TextModel
 from guider.runs.settings import SamplingSettings
 from guider.runs.text_run import StoredTextRun
 from guider.runs.text_settings import GenerationSettings, RunScoringSettings
@@ -21,18 +20,13 @@ from guider.tasks.text_sampler import Sampler
 _SEARCH_SAMPLES = 4 * SELF_BLEU_SET
 
 
-class TrainedText:
+class TrainedText(TrainedRun[StoredTextRun]):
     """`generate` and `evaluate` take the flags of the commands of those names as keywords."""
 
-    def __init__(self, stored: StoredTextRun, checkpoint: str, precision: str = "auto") -> None:
-        devices.set_up()
-        self.stored, self.run_dir, self.settings = stored, stored.folder.path, stored.settings
-        self.model = build_model(stored.settings, len(stored.vocabulary))
-        arrays, place = stored.folder.read_checkpoint(checkpoint)
-        restore(named_weights(self.model), arrays)
-        self.stage, self.step = place["stage"], place["step"]
-        longest = stored.data["longest_sentence"]
-        self._sampler = Sampler(self.model, longest, devices.resolve_precision(precision))
+    def build(self) -> TextModel:
+        model = TextModel(self.settings, len(self.stored.vocabulary))
+        self._sampler = Sampler(model, self.stored.data["longest_sentence"], self.precision)
+        return model
 
     def generate(self, num_samples: int = 10, **options: Any) -> list[str]:
         return list(self.stream(num_samples, **options))
@@ -74,7 +68,7 @@ class TrainedText:
         if settings.importance_samples:
             text = Sentences.from_ids(map(stored.vocabulary.encode, references))
             scores |= Likelihood(self.model)(text, settings.importance_samples, progress=True)
-            if isinstance(self.model, GuidedModel):
+            if self.model.guide is not None:
                 scores["importance_samples"] = settings.importance_samples
                 scores |= GuiderChecks(self.model, self.settings.lookahead)(text)
         return scores

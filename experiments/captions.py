@@ -1,0 +1,105 @@
+"""The guider paper's Table 7, with GMST against SCST over three seeds. Prints one JSON object.
+
+Its runs and scores are kept under --run_dir, and the same command resumes.
+
+  python -m experiments.captions --flagfile=flags/cpu/flickr8k.cfg --run_dir=runs/flickr8k
+"""
+
+import functools
+import itertools
+import json
+from typing import Any
+
+import numpy as np
+
+from benchmarks.timing import hardware
+from experiments.study import Study
+from guider import api, cli
+from guider.metrics.captions import ReferenceSet, interval, resamplings
+from guider.runs.caption_settings import CaptionSettings, MeteorSettings
+
+SEEDS = 3
+_RL_MODELS = ("scst", "gmst")
+_EXAMPLES = 8
+
+
+class Table(Study):
+    def __init__(self, options: dict[str, Any], scoring: dict[str, Any]) -> None:
+        self.options, self.scoring = options, scoring
+        self.settings = CaptionSettings.create(options)
+        super().__init__(
+            self.settings.run_dir or "runs/captions", self.settings.lasting() | scoring
+        )
+
+    def row(self, name: str, **changes: Any) -> dict[str, Any]:
+        return self.scores(name, functools.partial(self._measure, name, changes))
+
+    def _measure(self, name: str, changes: dict[str, Any]) -> dict[str, Any]:
+        run = api.load(api.train(**self.options | changes | {"run_dir": self.root / name}))
+        images, features = run.stored.gallery("test")
+        captions = run.captioner(features)
+        examples = zip(images[:_EXAMPLES], captions, strict=False)
+        return run.evaluate(**self.scoring) | {
+            "beam_3_cider": run.evaluate(beam_size=3)["cider"],
+            "examples": {image.name: " ".join(words) for image, words in examples},
+            "each_cider": ReferenceSet([i.captions for i in images]).cider(captions).tolist(),
+            "data": run.stored.data,
+            "precision": run.precision,
+        }
+
+    def reinforced(self, features: str, model: str, metric: str, seed: int = 0) -> dict[str, Any]:
+        """All of one kind of features start from the same AE-g checkpoint."""
+        return self.row(
+            f"{features}_{model}_{metric}_{seed}", features=features, model=model,
+            reward_metric=metric, seed=self.settings.seed + seed,
+            init_from=self.root / f"{features}_ae_g",
+        )  # fmt: skip
+
+    def rows(self, features: str) -> dict[str, dict[str, Any]]:
+        found = {m: self.row(f"{features}_{m}", features=features, model=m) for m in ("ae", "ae_g")}
+        for metric, model in itertools.product(("cider", "bleu4"), _RL_MODELS):
+            name = model if metric == "cider" else f"{model}_{metric}"
+            found[name] = self.reinforced(features, model, metric)
+        return found
+
+    def paired(self) -> dict[str, Any]:
+        """GMST's CIDEr less SCST's. The interval is over resampled images, for the seeds' mean."""
+        scst, gmst = (
+            np.array(
+                [self.reinforced("resnet", model, "cider", s)["each_cider"] for s in range(SEEDS)]
+            )
+            for model in _RL_MODELS
+        )
+        gains = (gmst - scst).mean(axis=0)
+        low, high = interval(resamplings(len(gains)) @ gains / len(gains))
+        return {
+            "mean": gains.mean(),
+            "low": low,
+            "high": high,
+            "scst_by_seed": scst.mean(axis=1).tolist(),
+            "gmst_by_seed": gmst.mean(axis=1).tolist(),
+        }
+
+
+def _published(rows: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    shared = ("each_cider", "data", "precision")
+    return {name: {k: v for k, v in row.items() if k not in shared} for name, row in rows.items()}
+
+
+def _run(values: cli.Values) -> None:
+    scoring = cli.take(values, MeteorSettings)
+    table = Table(values, scoring)
+    resnet, paired, tags = table.rows("resnet"), table.paired(), table.rows("tags")
+    results = {
+        **_published(resnet),
+        "tags": _published(tags),
+        "gmst_minus_scst": paired,
+        "settings": table.settings.lasting(),
+        "data": resnet["ae"]["data"],
+        "hardware": f"{hardware()}, {resnet['ae']['precision']}",
+    }
+    print(json.dumps(results, indent=1, ensure_ascii=False))
+
+
+if __name__ == "__main__":
+    cli.run(_run, __doc__, [CaptionSettings, MeteorSettings])

@@ -1,0 +1,27 @@
+"""MaskGAN runs that share a corpus and settings."""
+
+from typing import Any
+
+from experiments.study import Study
+from guider.runs.judge_settings import ClassifierSettings
+from maskgan import api
+from maskgan.run import load_corpus
+from maskgan.settings import MaskGanSettings
+from maskgan.trained import TrainedMaskGan
+
+
+class MaskGanStudy(Study):
+    def __init__(self, classifier: ClassifierSettings, options: dict[str, Any]) -> None:
+        self.classifier, self._options = classifier, options
+        self.settings = settings = MaskGanSettings.create(options)
+        self.corpus = load_corpus(settings)
+        super().__init__(settings.run_dir or "runs/imdb", settings.lasting() | classifier.lasting())
+
+    def train(self, name: str, start: str | None, stages: str, **changes: Any) -> None:
+        """`start` is another run of the study and one of its stages, as in "lm:lm"."""
+        source = start and str(self.root / start)
+        place = {"run_dir": self.root / name, "init_from": source, "stages": stages}
+        api.train(self.corpus, **self._options | place | changes)
+
+    def load(self, name: str) -> TrainedMaskGan:
+        return api.load(self.root / name)

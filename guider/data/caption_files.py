@@ -1,0 +1,95 @@
+"""Caption files: COCO's annotations and results, and Flickr's name and caption on each line."""
+
+import dataclasses
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from guider.data.files import read_lines, write_text
+from guider.data.pictures import SUFFIXES
+from guider.errors import UserError
+
+ImageId = int | str
+
+_LINE = re.compile(
+    rf"""\s*"?(?P<name>.+?(?:{"|".join(map(re.escape, SUFFIXES))})(?:\.\d+)?)
+    (?:\#\d+)?"?          # Flickr8k numbers the captions here,
+    (?:\|\s*\d+\s*\|)?    # and Flickr30k here
+    (?:[\s,;|]+(?P<caption>.*))?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_HEADER = re.compile(r"\W*(image|file|name).*[,;|\t].*(caption|comment|text)", re.IGNORECASE)
+
+
+@dataclasses.dataclass
+class Captioned:
+    id: ImageId  # in COCO's results format
+    captions: list[str]
+
+
+Captions = dict[str, Captioned]  # by the picture's name
+
+
+def _json(path: Path, encoding: str | None) -> object:
+    try:
+        return json.loads("".join(read_lines(path, encoding)))
+    except ValueError as error:
+        raise UserError(f"{path} is not JSON: {error}.") from error
+
+
+def _read_coco(path: Path, encoding: str | None) -> Captions:
+    try:
+        data: dict = _json(path, encoding)  # type: ignore[assignment]
+        found: Captions = {}
+        # COCO's own scorer needs no file names, so reference files may lack them.
+        names = {i["id"]: str(i.get("file_name", i["id"])) for i in data["images"]}
+        for note in data["annotations"]:
+            name = unicodedata.normalize("NFC", names[note["image_id"]])
+            image = found.setdefault(name, Captioned(note["image_id"], []))
+            image.captions.append(note["caption"].strip())
+    except (KeyError, TypeError, AttributeError) as error:
+        raise UserError(
+            f"{path} is not in COCO's format: `images` with id and file_name, and `annotations` "
+            f"with one of those ids as image_id and a caption ({error!r})."
+        ) from error
+    return found
+
+
+def _read_flickr(path: Path, encoding: str | None) -> Captions:
+    found: Captions = {}
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        line = unicodedata.normalize("NFC", line).strip()
+        if match := _LINE.fullmatch(line):
+            image = found.setdefault(match["name"], Captioned(match["name"], []))
+            image.captions.append(match["caption"] or "")
+        elif line.strip(",; \t") and (found or not _HEADER.match(line)):
+            raise UserError(
+                f"Line {number} of {path} is not a picture's file name, a tab and a caption."
+            )
+    return found
+
+
+def read_captions(path: Path, encoding: str | None = None) -> Captions:
+    found = (_read_coco if path.suffix.lower() == ".json" else _read_flickr)(path, encoding)
+    if not found:
+        raise UserError(f"{path} holds no captions.")
+    return found
+
+
+def read_results(path: Path, encoding: str | None = None) -> dict[ImageId, str]:
+    rows: Iterable[dict] = _json(path, encoding)  # type: ignore[assignment]
+    try:
+        pairs = [(row["image_id"], row["caption"].strip()) for row in rows]
+        found = dict(pairs)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} is not a list of objects with image_id and caption.") from error
+    if not found or len(found) < len(pairs):
+        raise UserError(f"{path} must hold one caption for each of its images.")
+    return found
+
+
+def write_results(path: Path, captions: Mapping[ImageId, str]) -> None:
+    rows = [{"image_id": image, "caption": caption} for image, caption in captions.items()]
+    write_text(path, json.dumps(rows, indent=1) + "\n")

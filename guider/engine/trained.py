@@ -1,0 +1,27 @@
+"""A trained model, opened from its run folder."""
+
+import abc
+from typing import Any, Generic, TypeVar
+
+import keras
+
+from guider.engine import devices
+from guider.engine.checkpoints import named_weights, restore
+from guider.runs.stored import StoredRun
+
+Stored = TypeVar("Stored", bound=StoredRun[Any])
+
+
+class TrainedRun(abc.ABC, Generic[Stored]):
+    def __init__(self, stored: Stored, checkpoint: str, precision: str = "auto") -> None:
+        devices.set_up()
+        self.stored, self.run_dir, self.settings = stored, stored.folder.path, stored.settings
+        self.precision = devices.resolve_precision(precision)
+        self.model = self.build()
+        arrays, place = stored.folder.read_checkpoint(checkpoint)
+        restore(named_weights(self.model), arrays)
+        self.stage, self.step = place["stage"], place["step"]
+
+    @abc.abstractmethod
+    def build(self) -> keras.Model:
+        """Makes the model with fresh weights, and whatever samples from it."""

@@ -1,0 +1,138 @@
+"""What a captioning run reads, and what it keeps of its settings and its corpus."""
+
+from pathlib import Path
+
+from guider.data.caption_corpus import CaptionCorpus, Gallery, Image, build_caption_corpus
+from guider.data.caption_files import read_captions
+from guider.data.caption_sets import CAPTION_SETS
+from guider.data.features import (
+    DEFAULT_EXTRACTOR,
+    EXTRACTORS,
+    Extract,
+    Features,
+    extract_features,
+    read_features,
+    write_features,
+)
+from guider.data.pictures import pictures_in
+from guider.data.tokenizers import Tokenizer
+from guider.errors import UserError
+from guider.runs.caption_settings import CaptionDataSettings, CaptionSettings
+from guider.runs.folder import LATEST, Arrays, RunFolder
+from guider.runs.stored import Setup, StoredRun
+from guider.runs.writer_settings import SHAPE_SETTINGS
+
+COCO_TOKENIZER = Tokenizer("caption", lowercase=True)
+_SHAPE_SETTINGS = (*SHAPE_SETTINGS, "features", "image_at_every_word", "tags", "tag_size")
+
+
+def _features_of_set(settings: CaptionDataSettings, extract: Extract) -> Features:
+    """Extracted once, to <data_dir>/<dataset>/<extractor>.npz."""
+    assert settings.dataset
+    folder = Path(settings.data_dir, settings.dataset)
+    at_hand = [name for name in EXTRACTORS if (folder / f"{name}.npz").exists()]
+    extractor = settings.extractor or next(iter(at_hand), DEFAULT_EXTRACTOR)
+    path = folder / f"{extractor}.npz"
+    if extractor not in at_hand:
+        write_features(CAPTION_SETS[settings.dataset].pictures(folder), extractor, extract, path)
+    return read_features(path, extractor)
+
+
+def load_corpus(
+    settings: CaptionDataSettings, extract: Extract, run: RunFolder | None = None
+) -> CaptionCorpus:
+    """The features of --images are cached in `run`."""
+    if settings.dataset:
+        sources = CAPTION_SETS[settings.dataset].captions(Path(settings.data_dir, settings.dataset))
+    elif settings.train_file and (settings.features_file or (settings.images and run)):
+        files = settings.own_files().items()
+        sources = {split: read_captions(path, settings.encoding) for split, path in files}
+    else:
+        pictures = "--images or --features_file" if run else "--features_file"
+        raise UserError(
+            f"Give --train_file with {pictures}, or a --dataset from: {', '.join(CAPTION_SETS)}."
+        )
+    if settings.features_file:
+        features = read_features(Path(settings.features_file), settings.extractor)
+    elif settings.images and run:
+        wanted = {name.rpartition("/")[2] for captions in sources.values() for name in captions}
+        found = pictures_in(Path(settings.images))
+        if not (named := [p for p in found if p.name.rpartition("/")[2] in wanted]):
+            raise UserError(f"{settings.images} has no captioned picture, such as {min(wanted)}.")
+        with run.claimed():
+            extractor = settings.extractor or DEFAULT_EXTRACTOR
+            features = extract_features(named, extractor, extract, run.path / "features.cache")
+    else:
+        features = _features_of_set(settings, extract)
+    return build_caption_corpus(
+        sources,
+        features,
+        settings.chosen_tokenizer(COCO_TOKENIZER),
+        vocab_size=settings.vocab_size,
+        min_count=settings.min_count,
+        max_length=settings.max_length,
+    )
+
+
+def stage_names(settings: CaptionSettings) -> list[str]:
+    pretraining = ["tags"] * (settings.features == "tags") + ["encoder"] * settings.guided
+    pretraining = [] if settings.init_from else [*pretraining, "pretrain"]
+    return pretraining + ["self_critical"] * settings.reinforced
+
+
+def _starting_weights(settings: CaptionSettings, corpus: CaptionCorpus) -> Arrays:
+    other = StoredCaptionRun(RunFolder(settings.init_from or ""))
+    if (other.data, other.vocabulary.words) != (corpus.record, corpus.vocabulary.words):
+        raise UserError(f"{other.folder.path} was trained on other captions or features.")
+    if other.settings.guided != settings.guided:
+        advice = "--model=scst --scst_base=ae" if settings.guided else "--scst_base=ae_g"
+        has = "no" if settings.guided else "a"
+        raise UserError(f"{other.folder.path} has {has} guider, so starting there needs {advice}.")
+    other.check_shared(settings, _SHAPE_SETTINGS)
+    if not other.folder.read_results()["stages"].get("pretrain", {}).get("finished"):
+        raise UserError(f"{other.folder.path} has no finished pretraining of its own.")
+    return other.folder.read_checkpoint(other.checkpoint("pretrain"))[0]
+
+
+def set_up(settings: CaptionSettings, extract: Extract) -> Setup:
+    folder = settings.folder(settings.data_name, settings.model)
+    corpus, weights = load_corpus(settings, extract, folder), None
+    if settings.init_from and not folder.has_checkpoint(LATEST):
+        weights = _starting_weights(settings, corpus)
+
+    def store_data() -> None:
+        for split, (images, features) in corpus.held_out.items():
+            rows = [[name, id_, list(map(" ".join, captions))] for name, id_, captions in images]
+            folder.write_json(f"data/{split}.json", rows, indent=None)
+            folder.write_arrays(f"data/{split}.npz", {"features": features})
+
+    facts = {"stages": stage_names(settings)}
+    return Setup(StoredCaptionRun.job, settings, folder, corpus, store_data, facts, weights)
+
+
+class StoredCaptionRun(StoredRun[CaptionSettings]):
+    job, stages, settings_type = "caption", ("pretrain", "self_critical"), CaptionSettings
+
+    @property
+    def extractor(self) -> str:
+        if self.data["extractor"] not in EXTRACTORS:
+            raise UserError(
+                f"{self.folder.path} was trained on features from an unknown extractor, so it "
+                "cannot read pictures. Give it a --features_file of the same kind."
+            )
+        return self.data["extractor"]
+
+    def features_in(self, path: Path) -> Features:
+        """Refuses features of another kind than the run's."""
+        found = read_features(path)
+        kind = found.extractor, found.values.shape[1]
+        own = self.data["extractor"], self.data["feature_size"]
+        if kind != own:
+            theirs, ours = (f"{size} {name or 'unnamed'} features" for name, size in (kind, own))
+            raise UserError(f"{path} has {theirs} for a picture, and this run reads {ours}.")
+        return found
+
+    def gallery(self, split: str) -> Gallery:
+        rows = self.folder.read_json(f"data/{split}.json")
+        images = [Image(name, id_, list(map(str.split, lines))) for name, id_, lines in rows]
+        return Gallery(images, self.folder.read_arrays(f"data/{split}.npz")["features"])

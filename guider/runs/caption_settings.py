@@ -1,0 +1,105 @@
+"""The settings of image captioning: its data, its model, decoding and scoring."""
+
+import dataclasses
+
+from guider.data.caption_sets import CAPTION_SETS
+from guider.data.features import DEFAULT_EXTRACTOR, EXTRACTORS
+from guider.errors import UserError
+from guider.runs.options import Options, changed, option
+from guider.runs.settings import DataSettings, PolicySettings
+from guider.runs.writer_settings import TASK_HELP, WriterSettings
+
+# fmt: off
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CaptionDataSettings(DataSettings):
+    task: str = option("caption", TASK_HELP, choices=("caption",))
+    dataset: str | None = option(None, "A named data set.", choices=tuple(CAPTION_SETS))
+    train_file: str | None = option(
+        None, "Your own captions: COCO's .json, or a file name, a tab and a caption on each line.",
+        per_call=True)
+    images: str | None = option(None, "The folder of those captions' pictures.", per_call=True)
+    features_file: str | None = option(
+        None, "Their features, from guider.features, in place of --images.", per_call=True)
+    extractor: str | None = option(
+        None, f"The ResNet; by default that of the features at hand, or else {DEFAULT_EXTRACTOR}.",
+        choices=tuple(EXTRACTORS), per_call=True)
+    min_count: int = changed(DataSettings, "min_count", 4)
+    max_length: int = option(60, "Captions of more words are skipped.", low=1, high=2_000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.images and (self.features_file or self.dataset):
+            raise UserError("--images does not go with --features_file or --dataset.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
+    model: str = option(
+        "gmst", "ae is a plain LSTM and ae_g adds the guider. scst and gmst then add RL, "
+        "without and with the feature-matching reward.", choices=("gmst", "scst", "ae_g", "ae"))
+    reward_metric: str = option("cider", "The final reward.", choices=("cider", "bleu4"))
+    features: str = option(
+        "resnet", "What the captioner sees: the features, or tags detected from them.",
+        choices=("resnet", "tags"))
+    scst_base: str = option("ae_g", "The model that scst trains further.", choices=("ae_g", "ae"))
+    init_from: str | None = option(
+        None, "A pretrained run of the same data and sizes, from which RL starts.", per_call=True)
+
+    hidden_size: int = changed(WriterSettings, "hidden_size", 512)
+    guider_size: int | None = option(256, "The guider's LSTM.", low=1, high=8192)
+    feature_size: int = changed(WriterSettings, "feature_size", 300)
+    image_at_every_word: bool = option(
+        True, "Give the generator the image at every word, and not only in its first state.")
+    tags: int = option(1000, "The commonest caption words that are tags.", low=1, high=100_000)
+    tag_size: int = option(256, "The tag detector's hidden layer.", low=1, high=8192)
+
+    batch_size: int = changed(PolicySettings, "batch_size", 128)
+    tag_epochs: int = option(15, "The most passes over the images for the tag detector.", low=1)
+    encoder_steps: int = option(400, "The most steps of the text encoder's pretraining.", low=1)
+    epochs: int = changed(WriterSettings, "epochs", 8)
+    learning_rate: float = changed(WriterSettings, "learning_rate", 2e-3)
+    image_dropout: float = option(0.5, "On the features or tags.", low=0, high=0.95)
+    policy_steps: int = option(1500, "The most steps of RL.", low=1)
+    samples_per_image: int = option(
+        4, "RL samples --batch_size captions a step, this many for each image.", low=1, high=64)
+    rl_weight: float = changed(PolicySettings, "rl_weight", 1.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.init_from and not self.reinforced:
+            raise UserError("--init_from starts RL, so it needs --model=gmst or scst.")
+        if self.reinforced and self.batch_size % self.samples_per_image:
+            raise UserError("--batch_size must be a multiple of --samples_per_image.")
+
+    @property
+    def reinforced(self) -> bool:
+        return self.model in ("gmst", "scst")
+
+    @property
+    def guided(self) -> bool:
+        return (self.scst_base if self.model == "scst" else self.model) != "ae"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExtractionSettings(Options):
+    images: str | None = option(None, "A folder of pictures; its subfolders are read too.")
+    output: str | None = option(None, "A new .npz file.")
+    extractor: str = option(DEFAULT_EXTRACTOR, "The ResNet.", choices=tuple(EXTRACTORS))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BeamSettings(Options):
+    beam_size: int = option(1, "1 is greedy decoding, as in the paper.", low=1, high=64)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MeteorSettings(Options):
+    meteor: bool = option(False, "Add METEOR 1.5, which needs the meteor extra and Java.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CaptionScoringSettings(MeteorSettings, BeamSettings):
+    split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
+    export: str | None = option(None, "A new file for the captions, in COCO's results format.")

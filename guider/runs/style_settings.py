@@ -1,0 +1,108 @@
+"""The settings of style transfer: its data, its model, its judges and scoring."""
+
+import dataclasses
+from pathlib import Path
+
+from guider.data.style_sets import STYLE_SETS, StyleFiles
+from guider.data.tables import folded
+from guider.errors import UserError
+from guider.runs.options import Options, changed, option
+from guider.runs.settings import Columns, DataSettings, PolicySettings, TrainingSettings
+from guider.runs.writer_settings import TASK_HELP, WriterSettings
+
+# fmt: off
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StyleDataSettings(Columns, DataSettings):
+    task: str = option("style", TASK_HELP, choices=("style",))
+    dataset: str | None = option(None, "A named data set.", choices=tuple(STYLE_SETS))
+    train_file: str | None = option(
+        None, "Your own .csv, .tsv or .jsonl file of sentences and their styles.", per_call=True)
+    style_files: str | None = option(
+        None, "Or a file of sentences for each style: formal=a.txt,casual=b.txt.", per_call=True)
+    min_count: int = changed(DataSettings, "min_count", 3)
+    max_length: int = option(60, "Training sentences of more words are skipped.", low=1, high=500)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.style_files and (self.dataset or self.train_file):
+            raise UserError("--style_files does not go with --dataset or --train_file.")
+
+    def files_by_style(self) -> StyleFiles:
+        """A style without a name is called after its file."""
+        pairs = [entry.partition("=") for entry in (self.style_files or "").split(",") if entry]
+        files = {
+            folded(name if path else Path(name).stem): Path((path or name).strip())
+            for name, _, path in pairs
+        }
+        if len(files) < len(pairs):
+            raise UserError("--style_files names a style twice. Write formal=a.txt,casual=b.txt.")
+        return files
+
+    @property
+    def data_name(self) -> str:
+        return super().data_name or "-".join(self.files_by_style())
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StyleSettings(PolicySettings, WriterSettings, StyleDataSettings):
+    model: str = option(
+        "guider", "no_guider is the ablation, in which the generator is given the label itself.",
+        choices=("guider", "no_guider"))
+    attention: bool = option(True, "Let the generator attend to the source, and copy from it.")
+    style_noise: bool = option(True, "Spoil the style of the input, which is to be restored.")
+    adversary_weight: float = option(
+        0.0, "The weight of the adversary that strips the style from the latent code.", low=0)
+
+    embedding_size: int = changed(WriterSettings, "embedding_size", 192)
+    hidden_size: int = changed(WriterSettings, "hidden_size", 256)
+    guider_size: int | None = option(128, "The guider's LSTM.", low=1, high=8192)
+    feature_size: int = changed(WriterSettings, "feature_size", 192)
+    latent_size: int = option(128, "The latent code of the content.", low=1, high=8192)
+    critic_size: int = option(
+        256, "The classifier and the language model that give rewards.", low=4, high=8192)
+
+    batch_size: int = changed(PolicySettings, "batch_size", 128)
+    softmax_samples: int = changed(PolicySettings, "softmax_samples", 0)
+    critic_steps: int = option(2000, "The most steps of each of those two.", low=1)
+    epochs: int = changed(WriterSettings, "epochs", 1)
+    least_pretrain_steps: int = option(1400, "More epochs are added to reach this.", low=1)
+    dropout: float = changed(WriterSettings, "dropout", 0.1)
+    policy_steps: int = option(1400, "The most steps of RL; 0 leaves it out.", low=0)
+    policy_learning_rate: float = changed(WriterSettings, "policy_learning_rate", 7e-4)
+    samples_per_sentence: int = option(
+        4, "RL samples --batch_size transfers a step, this many of each sentence.", low=2, high=64)
+    content_weight: float = option(
+        0.4, "The power of the content reward: more keeps more words, and changes style less.",
+        low=0, high=10)
+    rl_weight: float = changed(PolicySettings, "rl_weight", 0.7)
+    fluency_weight: float = option(0.1, "The reward for a nat a word of likelihood.", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.policy_steps and self.batch_size % self.samples_per_sentence:
+            raise UserError("--batch_size must be a multiple of --samples_per_sentence.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TransferSettings(Options):
+    to: str | None = option(None, "The style to write in.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class JudgeSettings(TrainingSettings):
+    batch_size: int = changed(TrainingSettings, "batch_size", 128)
+    judge_steps: int = option(4000, "The most steps of each judge.", low=1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StyleScoringSettings(Options):
+    split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
+    samples: str | None = option(
+        None, "Score another system: one file for each source style, with commas between them.")
+    export: str | None = option(None, "Write the transfers to new files, <export>.<source style>.")
+    judge_dir: str | None = option(
+        None, "Where the judges are trained once and kept; by default <run_dir>/judges.")
+    judge_steps: int = changed(JudgeSettings, "judge_steps", JudgeSettings.judge_steps)
+    encoding: str | None = option(None, "The files' encoding; by default detected.")

@@ -1,0 +1,105 @@
+"""A trained style-transfer model, opened from its run folder."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from guider.data.files import new_file, write_text
+from guider.data.labelled import Documents
+from guider.data.rewriting import Lexicon
+from guider.data.sentences import Sentences, Words
+from guider.engine.trained import TrainedRun
+from guider.errors import UserError
+from guider.judges.style_judges import open_judges
+from guider.metrics.transfer import content_scores, corpus_bleu
+from guider.runs.style_run import StoredStyleRun, read_by_style
+from guider.runs.style_settings import StyleScoringSettings, TransferSettings
+from guider.tasks.style import StyleModel
+from guider.tasks.style_decoding import Transferrer
+
+_LINES_AT_ONCE = 8192
+
+
+class TrainedStyle(TrainedRun[StoredStyleRun]):
+    """Its methods take the flags of guider.transfer and guider.evaluate as keywords."""
+
+    def build(self) -> StyleModel:
+        self.styles, vocabulary = self.stored.styles, self.stored.vocabulary
+        model = StyleModel(self.settings, len(vocabulary), len(self.styles))
+        self._lexicon = Lexicon(vocabulary, self.stored.tokenizer)
+        self.transferrer = Transferrer(model.rewriter, self._lexicon, self.precision)
+        self._judges = functools.cache(functools.partial(open_judges, self.stored))
+        return model
+
+    def transfer(self, lines: Iterable[str], **options: Any) -> list[str]:
+        """One line for each of `lines`, in the style `to`."""
+        return list(self.stream(lines, **options))
+
+    def stream(self, lines: Iterable[str], **options: Any) -> Iterator[str]:
+        """As `transfer`, in constant memory."""
+        if isinstance(lines, str):
+            raise UserError("transfer takes a list of lines, not one string or a file name.")
+        label, rest = self.stored.style_id(TransferSettings.create(options).to), iter(lines)
+        parts = iter(lambda: list(itertools.islice(rest, _LINES_AT_ONCE)), [])
+        return (line for part in parts for line in self._transferred(part, label))
+
+    def _transferred(self, lines: list[str], label: int) -> list[str]:
+        longest = self.stored.data["longest_sentence"]
+        typed = [list(self._lexicon.sentences(line, longest)) for line in lines]
+        words = [sentence.words for line in typed for sentence in line]
+        rewritings = iter(self.transferrer.rewritings(words, np.full(len(words), label)))
+        return [" ".join(s.rewritten(next(rewritings)) for s in line) for line in typed]
+
+    def evaluate(self, **options: Any) -> dict[str, Any]:
+        settings, stored = StyleScoringSettings.create(options), self.stored
+        sources = stored.sources(settings.split)
+        names = [f"{settings.export}.{style}" for style in self.styles if settings.export]
+        exports = [new_file(name, "--export") for name in names]
+        if settings.samples:
+            files = [Path(name.strip()) for name in settings.samples.split(",")]
+            if len(files) != len(self.styles):
+                raise UserError(
+                    f"--samples takes one file for each source style: {', '.join(self.styles)}."
+                )
+            outputs = read_by_style(files, sources.labels, stored.tokenizer, settings.encoding)
+            origin: dict[str, Any] = {}
+        else:
+            outputs = self.transferrer(sources.sentences, sources.targets)
+            origin = {"model": self.settings.model, "stage": self.stage, "step": self.step}
+        for label, path in enumerate(exports, 1):
+            chosen = itertools.compress(outputs, sources.labels == label)
+            write_text(path, "".join(stored.tokenizer.join(words) + "\n" for words in chosen))
+        return origin | self.judge(outputs, settings)
+
+    def judge(self, outputs: Sequence[Words], settings: StyleScoringSettings) -> dict[str, Any]:
+        """Scores one transfer of each held-out sentence, whatever wrote it."""
+        stored, split = self.stored, settings.split
+        sources, references = stored.sources(split), stored.references(split)
+        judges = self._judges(
+            settings.judge_dir or str(self.run_dir / "judges"), settings.judge_steps
+        )
+
+        def encoded(sentences: Sequence[Words], labels: np.ndarray) -> Documents:
+            return Documents(Sentences.from_ids(map(self._lexicon.encode, sentences)), labels)
+
+        real, written = (
+            encoded(sources.sentences, sources.labels),
+            encoded(outputs, sources.targets),
+        )
+        # A blank line has no style, whatever the classifier makes of it.
+        right = judges.classifier.agrees(written) & (written.texts.lengths > 0)
+        return {
+            "split": split,
+            "num_sentences": len(outputs),
+            "train_texts": stored.data["train_texts"],
+            "accuracy": float(right.mean()),
+            **content_scores(outputs, sources.sentences),
+            **({"reference_bleu": corpus_bleu(outputs, references)} if references else {}),
+            "perplexity": judges.language_model.perplexity(written),
+            "source_perplexity": judges.language_model.perplexity(real),
+            "judge_accuracy": float(judges.classifier.agrees(real).mean()),
+        }

@@ -1,0 +1,117 @@
+"""Whole captioning runs, from pictures to scores."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from guider import api, caption, evaluate, generate, train
+from guider.errors import UserError
+from guider.models import resnet
+from guider.runs.folder import RunFolder
+from guider.tasks import gmst
+from tests import toy as text_toy
+from tests.caption import toy
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_resnet():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(resnet, "extract", toy.stripes)
+        yield
+
+
+@pytest.fixture(scope="module")
+def options(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pictures")
+    captions = toy.write_data(folder, 120)["train_file"]
+    for index in range(120):
+        toy.picture(index).save(folder / f"p{index}.jpg")
+    quick = {"max_steps": 200, "learning_rate": 0.02, "image_dropout": 0, "policy_steps": 8}
+    return toy.TINY | quick | {"train_file": captions, "images": folder, "extractor": "resnet50"}
+
+
+@pytest.fixture(scope="module")
+def run_dir(options, tmp_path_factory):
+    return api.train(**options, run_dir=tmp_path_factory.mktemp("runs") / "gmst")
+
+
+def test_new_pictures_are_captioned_in_order(run_dir, tmp_path, capsys):
+    paths = [tmp_path / f"{index}.png" for index in (1203, 1200, 1211)]
+    for path in paths:
+        toy.picture(int(path.stem), (80, 100)).save(path)
+    caption.main([f"--run_dir={run_dir}", "--beam_size=3", *map(str, paths)])
+    lines = capsys.readouterr().out.splitlines()
+    for line, words in zip(lines, ["red boat", "red ball", "blue boat"], strict=True):
+        assert words in line
+    api.extract_features(images=tmp_path, output=tmp_path / "f.npz", extractor="resnet50")
+    by_name = api.load(run_dir).caption_features(tmp_path / "f.npz", beam_size=3)
+    assert [by_name[path.name] for path in paths] == lines
+
+
+def test_features_of_another_kind_and_bad_pictures_are_refused(run_dir, options, tmp_path, capsys):
+    api.extract_features(images=options["images"], output=tmp_path / "f.npz")
+    (tmp_path / "bad.jpg").write_text("no picture")
+    for main, arguments, message in [
+        (caption.main, [f"--features_file={tmp_path}/f.npz"], "12 resnet152 features"),
+        (caption.main, [options["images"] / "p0.jpg", tmp_path / "bad.jpg"], "bad.jpg is not"),
+        (caption.main, [tmp_path / "absent.jpg"], "absent.jpg is not a file"),
+        (caption.main, [], "Give either"),
+        (generate.main, [], "holds a caption run"),
+    ]:
+        assert message in text_toy.refusal(main, [f"--run_dir={run_dir}", *arguments], capsys)
+    with pytest.raises(UserError, match="other settings or data"):
+        api.train(**options | {"extractor": "resnet152"}, run_dir=run_dir)
+    other = shutil.copytree(run_dir, tmp_path / "other")
+    text = (other / "run.json").read_text()
+    (other / "run.json").write_text(text.replace('"resnet50"', '"hf://someone/else"'))
+    with pytest.raises(UserError, match="unknown extractor"):
+        api.load(other).caption(options["images"] / "p0.jpg")
+
+
+def test_an_export_scores_as_its_run_does(run_dir, options, tmp_path, capsys):
+    run, export = api.load(run_dir), tmp_path / "results.json"
+    of_run = run.evaluate(export=export)
+    evaluate.main([f"--samples={export}", f"--references={options['train_file']}", "--json"])
+    assert json.loads(capsys.readouterr().out).items() <= of_run.items()
+    assert (of_run["stage"], of_run["step"], of_run["num_images"]) == ("self_critical", 8, 6)
+    with pytest.raises(UserError, match="never overwritten"):
+        run.evaluate(export=export)
+
+
+def test_rl_from_a_pretrained_run_resumes_to_the_same_weights(
+    run_dir, options, tmp_path, monkeypatch
+):
+    text_toy.train_with_breaks(
+        lambda: api.train(**options, init_from=run_dir, run_dir=tmp_path),
+        {gmst.SelfCriticalTraining: 3},
+        monkeypatch,
+    )
+    assert list(RunFolder(tmp_path).read_results()["stages"]) == ["self_critical"]
+    np.testing.assert_equal(
+        *(RunFolder(run).read_checkpoint("self_critical") for run in (tmp_path, run_dir))
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"hidden_size": 8}, "has --hidden_size=16, not 8"),
+        ({"features": "tags"}, "has --features=resnet, not tags"),
+        ({"vocab_size": 5}, "other captions or features"),
+        ({"model": "scst", "scst_base": "ae"}, "has a guider"),
+        ({"model": "ae"}, "needs --model=gmst or scst"),
+    ],
+)
+def test_a_start_that_does_not_fit_is_refused(changes, message, run_dir, options, tmp_path):
+    with pytest.raises(UserError, match=message):
+        api.train(**options | changes, init_from=run_dir, run_dir=tmp_path)
+
+
+def test_the_papers_captioner_trains_on_coco_captions(coco_like, tmp_path):
+    small = toy.TINY | {"max_steps": 2, "samples_per_image": 1, "features": "tags"}
+    small |= {"data_dir": coco_like, "run_dir": tmp_path}
+    train.main(text_toy.flags_in("paper/coco_captions") + text_toy.as_flags(small))
+    scores = api.load(tmp_path).evaluate()
+    assert (scores["stage"], scores["extractor"]) == ("self_critical", "resnet152")

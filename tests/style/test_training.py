@@ -1,0 +1,126 @@
+"""Equation 15, attention and the rewards against slow versions, and that each objective learns."""
+
+import collections
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from guider.data.vocabulary import PAD, START
+from guider.engine.packing import pack
+from guider.engine.policy import sibling_advantages
+from guider.engine.softmax import log_probabilities
+from guider.models.generator import GATE_SCALE
+from guider.models.style_model import CODE_LENGTH, Rewriter
+from guider.runs.style_settings import StyleSettings
+from guider.tasks.style_rewards import overlap
+from tests import graphs, oracle
+from tests import toy as text_toy
+from tests.style import toy
+
+
+class Slow(oracle.Oracle):
+    def gru(self, name, words):
+        state, states = np.zeros(len(self.w[f"{name}.kernel"])), []
+        for word in words:
+            x = np.split(self.linear(f"{name}.input", self.embed("generator.embedding", word)), 3)
+            h = np.split(state @ self.w[f"{name}.kernel"], 3)
+            keep, reset = (oracle.sigmoid(x[i] + h[i]) for i in (0, 1))
+            state = keep * state + (1 - keep) * np.tanh(x[2] + reset * h[2])
+            states.append(state)
+        return np.array(states)
+
+    def rewrite(self, source, words, label):
+        table, label = self.w["generator.embedding.table"], CODE_LENGTH * np.eye(3)[label - 1]
+        code = self.linear("latent", self.encode(source))
+        code *= CODE_LENGTH / np.linalg.norm(code)
+        if "label_gate.kernel" in self.w:
+            code, plans = np.append(code, label), [self.linear("label_gate", label)] * len(words)
+        else:
+            plans = self.predictions(words, label)
+        state, rows = np.split(self.linear("generator.start", code), 2), []
+        for previous, plan in zip([START, *words], plans, strict=False):
+            state = self.lstm("generator.lstm", self.embed("generator.embedding", previous), state)
+            hidden, attends = state[0], "attention.mix.kernel" in self.w
+            if attends:
+                before = self.gru("attention.before.gru0", [START, *source[:-1]])
+                keys = np.hstack([before, self.gru("attention.onward.gru0", source[::-1])[::-1]])
+                weights = np.exp(oracle.log_softmax(keys @ self.linear("attention.query", hidden)))
+                mixed = self.linear("attention.mix", np.append(hidden, weights @ keys))
+                hidden = hidden + np.tanh(mixed)
+            gate = 1 + GATE_SCALE * self.linear("generator.phi", plan)
+            output = self.linear("generator.narrow", hidden) * gate
+            if attends:
+                output += (5 + self.linear("attention.copying", output)) * (weights @ table[source])
+            rows.append(oracle.log_softmax(table @ output + self.w["generator.bias"]))
+        return np.array(rows)
+
+
+@pytest.mark.parametrize("options", [{}, {"attention": False}, {"model": "no_guider"}], ids=str)
+def test_equation_15_in_one_pass_step_by_step_and_slowly(options):
+    random, labels = np.random.default_rng(0), np.int32([1, 3, 2, 2, 1])
+    model = text_toy.randomise(Rewriter(StyleSettings(**toy.TINY | options), 30, 3), 0, 0.2)
+    sources, ids = text_toy.random_ids(random, 30, longest=6), text_toy.random_ids(random, 30)
+    content, text = model.content(pack(sources)), pack(ids)
+    at_once = text.unpack(log_probabilities(model.read(text, content, labels).logits, text.words))
+    steps = oracle.stepped(model.decoder(content, labels), ids)
+    for row, (source, words) in enumerate(zip(sources, ids, strict=True)):
+        source, words = source[source != PAD], words[words != PAD]
+        expected = Slow(model).rewrite(source, words, labels[row])
+        np.testing.assert_allclose(steps[row, : len(words)], expected, atol=1e-3)
+        chosen = expected[range(len(words)), words]
+        np.testing.assert_allclose(at_once[row, : len(words)], chosen, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_overlap_is_the_mean_f1_of_clipped_words_and_pairs(seed):
+    random = np.random.default_rng(seed)
+    a, b = text_toy.random_ids(random, 9), text_toy.random_ids(random, 9, longest=5)
+
+    def f1(x, y, n):
+        x, y = (
+            collections.Counter(zip(*(s[s != PAD][i:] for i in range(n)), strict=False))
+            for s in (x, y)
+        )
+        return 2 * (x & y).total() / (x.total() + y.total())
+
+    expected = [(f1(x, y, 1) + f1(x, y, 2)) / 2 for x, y in zip(a, b, strict=True)]
+    np.testing.assert_allclose(overlap(tf.constant(a), tf.constant(b)), expected, atol=1e-6)
+
+
+def test_a_sample_is_compared_with_the_others_of_its_sentence():
+    found = sibling_advantages(tf.constant([[1.0, 2, 6], [5, 5, 5]]))
+    np.testing.assert_allclose(found, [[-3, -1.5, 4.5], [0, 0, 0]])
+
+
+def test_the_adversary_strips_the_style_from_the_latent_code(style_files):
+    def accuracy(weight):
+        job = toy.job(
+            style_files, attention=False, style_noise=False, policy_steps=0,
+            adversary_weight=weight, order_weight=0, latent_size=16, learning_rate=0.01,
+        )  # fmt: skip
+        # With the label hidden, only the code can tell the generator the style.
+        starts = job.rewriter._starts
+        job.rewriter._starts = lambda content, labels: starts(content, tf.ones_like(labels))
+        logs = text_toy.train(job.stages[-1], 400)
+        return np.mean([row["adversary_accuracy"] for row in logs[-50:]])
+
+    assert accuracy(1e-9) > 0.7
+    assert accuracy(3.0) < 0.5
+
+
+def test_rewards_teach_an_autoencoder_to_transfer(style_files):
+    job = toy.job(
+        style_files, style_noise=False, learning_rate=0.02, policy_learning_rate=0.01, batch_size=64
+    )
+    *earlier, policy = job.stages
+    for stage in earlier:
+        text_toy.train(stage, 120 if stage.name == "pretrain" else 300)
+        assert not graphs.host_only_operations(stage.update)
+    before = job.validate().metrics
+    text_toy.train(policy, 300)
+    after = job.validate().metrics
+    assert before["accuracy"] < 0.4
+    assert after["accuracy"] > 0.9
+    assert after["source_bleu"] > 25
+    assert not graphs.host_only_operations(policy.update)
