@@ -8,35 +8,15 @@ Prints one JSON object. Its large corpora are spliced from the news sentences.
 import concurrent.futures
 import json
 import multiprocessing
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.timing import DataOption, hardware, megabytes, peak_megabytes, rate, stepping
+from benchmarks.timing import DataOption, Figures, command, hardware, peak_megabytes, rate, stepping
 from guider import cli
 from guider.data.catalogue import DATASETS
-
-Figures = dict[str, float]
-
-
-def command(module: str, *arguments: object, until: Path | None = None, status: int = 0) -> Figures:
-    """The seconds to its end, or until it has written a file, and its peak memory."""
-    began = time.perf_counter()
-    line = [sys.executable, "-m", module, *map(str, arguments)]
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        if until and until.exists():
-            os.kill(process.pid, 9)
-        time.sleep(0.005)
-    process.returncode = os.waitstatus_to_exitcode(ended[1])
-    if not (until.exists() if until else process.returncode == status):
-        raise RuntimeError(f"{' '.join(line)} failed.")
-    return {"seconds": time.perf_counter() - began, "peak_megabytes": megabytes(ended[2].ru_maxrss)}
 
 
 def first_step(module: str, run_dir: Path, *arguments: object) -> Figures:

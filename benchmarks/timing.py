@@ -6,16 +6,18 @@ import os
 import platform
 import resource
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from guider.runs.options import Options, option
 
 # Does some work, and returns how much: sentences or words.
 Work = Callable[[], float]
+Figures = dict[str, float]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,27 @@ def compare(case: Case, rounds: int) -> dict[str, float]:
     pairs = [(rate(case.ours), rate(case.baseline)) for _ in range(rounds + 1)][1:]
     ours, baseline = map(statistics.median, zip(*pairs, strict=True))
     return {"ours": ours, "baseline": baseline, "ratio": ours / baseline}
+
+
+def command(
+    module: str,
+    *arguments: object,
+    until: Path | None = None,
+    status: int = 0,
+    stdin: IO[bytes] | None = None,
+) -> Figures:
+    """The seconds to its end, or until it has written a file, and its peak memory."""
+    began = time.perf_counter()
+    line, quiet = [sys.executable, "-m", module, *map(str, arguments)], subprocess.DEVNULL
+    process = subprocess.Popen(line, stdin=stdin, stdout=quiet, stderr=quiet)
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        if until and until.exists():
+            os.kill(process.pid, 9)
+        time.sleep(0.005)
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    if not (until.exists() if until else process.returncode == status):
+        raise RuntimeError(f"{' '.join(line)} failed.")
+    return {"seconds": time.perf_counter() - began, "peak_megabytes": megabytes(ended[2].ru_maxrss)}
 
 
 def megabytes(max_rss: int) -> float:

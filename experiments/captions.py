@@ -39,7 +39,9 @@ class Table(Study):
         images, features = run.stored.gallery("test")
         captions = run.captioner(features)
         examples = zip(images[:_EXAMPLES], captions, strict=False)
-        return run.evaluate(**self.scoring) | {
+        # METEOR is slow, and the further seeds are only for CIDEr.
+        scoring = self.scoring if run.settings.seed == self.settings.seed else {}
+        return run.evaluate(**scoring) | {
             "beam_3_cider": run.evaluate(beam_size=3)["cider"],
             "examples": {image.name: " ".join(words) for image, words in examples},
             "each_cider": ReferenceSet([i.captions for i in images]).cider(captions).tolist(),

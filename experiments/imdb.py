@@ -59,7 +59,7 @@ class Comparison:
 
     @functools.cached_property
     def judge(self) -> PooledGRU:
-        data = evaluation.classifier_data(self.study.load("conditional").stored)
+        data = self.study.load("conditional").classifier_data()
         return train_classifier(data, self.study.classifier)
 
     def real(self) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def _one_draw(study: MaskGanStudy, draw: int) -> dict[str, Any]:
         generator_pretrain_steps=_TUNING_STEPS,
     )  # fmt: skip
     run = study.load(name)
-    data = evaluation.classifier_data(run.stored)
+    data = run.classifier_data()
     settings = dataclasses.replace(study.classifier, classifier_steps=_CLASSIFIER_STEPS)
     sources = evaluation.source_windows(
         data.train, length, study.settings.span, _ADDED_WINDOWS, draw

@@ -9,12 +9,14 @@ Each folder <data_dir>/<dataset>/published/NAME with test.0.tsf and test.1.tsf a
 import dataclasses
 import functools
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import hardware
+from benchmarks.timing import Figures, command, hardware
 from experiments.study import Study
 from guider import api, cli
+from guider.data.tokenizers import Tokenizer
 from guider.runs.options import Options, option
 from guider.runs.style_settings import JudgeSettings, StyleScoringSettings, StyleSettings
 
@@ -57,6 +59,16 @@ class Comparison(Study):
         outputs = [s + w * appends for s, w in zip(self.sources.sentences, words, strict=True)]
         return self.run.judge(outputs, StyleScoringSettings.create(self.judging))
 
+    def timed(self, count: int) -> Figures:
+        """The whole command, on training sentences written as raw text."""
+        text, decode = self.run.stored.training_text().texts, self.run.stored.vocabulary.decode
+        lines = (Tokenizer().join(decode(text[row % len(text)].tolist())) for row in range(count))
+        with tempfile.TemporaryFile() as file:
+            file.write("\n".join(map(str.capitalize, lines)).encode())
+            file.seek(0)
+            flags = f"--run_dir={self.run.run_dir}", f"--to={self.run.styles[0]}"
+            return command("guider.transfer", *flags, stdin=file)
+
     def published(self, folder: Path) -> dict[str, Any]:
         files = ",".join(str(folder / f"test.{style}.tsf") for style in (0, 1))
         return self.run.evaluate(**self.judging, samples=files)
@@ -73,6 +85,8 @@ def _run(values: cli.Values) -> None:
         "paper_model": functools.partial(study.model, "paper_model", paper, None),
         "copy": functools.partial(study.control, False),
         "append_word": functools.partial(study.control, True),
+        "transfer_1": functools.partial(study.timed, 1),
+        "transfer_100000": functools.partial(study.timed, 100_000),
     }
     folders = sorted(Path(study.settings.data_dir, study.settings.data_name).glob("published/*/"))
     results = {name: study.scores(name, measure) for name, measure in rows.items()} | {

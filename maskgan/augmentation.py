@@ -13,7 +13,7 @@ from guider.data.tables import Example
 from guider.data.vocabulary import UNKNOWN
 from guider.engine.batching import chunks
 from guider.errors import UserError
-from guider.judges.classifier import ClassifierData, PooledGRU, train_classifier
+from guider.judges.classifier import PooledGRU, train_classifier
 from maskgan.settings import AugmentSettings
 from maskgan.trained import TrainedMaskGan
 from maskgan.typed import cut_gaps
@@ -40,8 +40,7 @@ def _filter(run: TrainedMaskGan, real: Sequence[Example], settings: AugmentSetti
     if not settings.classifier_steps:
         raise UserError("--filter needs --classifier_steps of 1 or more.")
     held = np.argsort([fingerprint([example.text]) for example in real]).argsort() < len(real) // 5
-    sizes = len(run.stored.vocabulary), len(run.labels), run.settings.length
-    data = ClassifierData(documents.where(~held), documents.where(held), *sizes)
+    data = run.classifier_data(documents.where(~held), documents.where(held))
     return train_classifier(data, settings, settings.seed)
 
 

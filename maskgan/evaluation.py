@@ -5,9 +5,8 @@ import dataclasses
 import numpy as np
 
 from guider.data.labelled import Documents, Windows
-from guider.judges.classifier import ClassifierData, PooledGRU
+from guider.judges.classifier import PooledGRU
 from maskgan import masking
-from maskgan.run import StoredMaskGanRun
 from maskgan.scoring import UNGUIDED, Scorer
 from maskgan.settings import GuidedSampling
 
@@ -23,16 +22,6 @@ class Exam:
     def of(cls, documents: Documents, length: int, span: int, count: int) -> "Exam":
         windows = documents.fixed_windows(length, count)
         return cls(windows, masking.contiguous(windows.ids, span, np.random.default_rng(0)))
-
-
-def classifier_data(stored: StoredMaskGanRun) -> ClassifierData:
-    return ClassifierData(
-        stored.documents("train"),
-        stored.documents("valid").labelled(),
-        len(stored.vocabulary),
-        len(stored.label_names),
-        stored.settings.length,
-    )
 
 
 def language_scores(scorer: Scorer, exam: Exam, seed: int, judged: bool) -> dict[str, float]:

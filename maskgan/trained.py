@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from guider.data.labelled import Documents
 from guider.data.vocabulary import MASK
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
-from guider.judges.classifier import PooledGRU, train_classifier
+from guider.judges.classifier import ClassifierData, PooledGRU, train_classifier
 from guider.runs.judge_settings import ClassifierSettings
 from maskgan import evaluation
 from maskgan.models import MaskGan
@@ -78,8 +79,14 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
             self._classifier_tests(settings, span) if settings.classifier_steps else {}
         )
 
+    def classifier_data(self, *splits: Documents) -> ClassifierData:
+        """For the given training and validation texts, or else the run's labelled ones."""
+        train, valid = splits or (self.stored.documents(s).labelled() for s in ("train", "valid"))
+        embeddings = self.model.lm.embedding.table.numpy()
+        return ClassifierData(train, valid, embeddings, len(self.labels), self.settings.length)
+
     def _classifier_tests(self, settings: ScoringSettings, span: int) -> dict[str, float]:
-        data, length = evaluation.classifier_data(self.stored), self.settings.length
+        data, length = self.classifier_data(), self.settings.length
         held_out = self.stored.documents(settings.split).labelled()
         if len(np.unique(data.train.labels)) < 2 or not len(data.valid) or not len(held_out):
             log.info("The classifier tests need two labels, and labelled held-out text.")
@@ -99,7 +106,7 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
         self, settings: ClassifierSettings, span: int, how: GuidedSampling
     ) -> PooledGRU:
         """The paper's first test: a classifier trained on real windows and as many filled ones."""
-        data = evaluation.classifier_data(self.stored)
+        data = self.classifier_data()
         count = min(_MOST_ADDED_WINDOWS, 10 * len(data.train))
         sources = evaluation.source_windows(data.train, data.length, span, count, how.seed)
         added = self.scorer.fill(sources.windows, sources.mask, how)

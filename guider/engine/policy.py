@@ -39,6 +39,6 @@ def policy_loss(log_probabilities: tf.Tensor, advantages: tf.Tensor) -> tf.Tenso
     return -tf.reduce_sum(tf.stop_gradient(advantages) * log_probabilities)
 
 
-def rl_share(fraction: tf.Tensor, final: float) -> tf.Tensor:
-    """The policy loss's weight: 0 at a stage's start, and `final` from its middle on."""
-    return final * tf.minimum(1.0, 2 * fraction)
+def rl_share(fraction: tf.Tensor, final: float, reached_at: float = 0.5) -> tf.Tensor:
+    """The policy loss's weight: 0 at a stage's start, and `final` from `reached_at` on."""
+    return final * tf.minimum(1.0, fraction / reached_at)

@@ -26,13 +26,12 @@ _VALIDATIONS = 8
 
 
 class PooledGRU(Network):
-    def __init__(self, words: int, labels: int, size: int, depth: int) -> None:
+    def __init__(self, embeddings: np.ndarray, labels: int, size: int, depth: int) -> None:
         super().__init__("classifier")
-        self.embedding = Embedding("classifier.embedding", words, size)
-        # Small, so that a word that training never met says nothing.
-        self.embedding.table.assign(0.1 * self.embedding.table)
-        self.stack = GRUStack("classifier", size, size, depth)
-        self.verdict = Linear("classifier.verdict", 3 * size, labels)
+        self.embedding = Embedding("classifier.embedding", *embeddings.shape)
+        self.embedding.table.assign(embeddings)
+        self.stack = GRUStack("classifier", embeddings.shape[1], size, depth)
+        self.verdict = Linear("classifier.verdict", 3 * size, labels, gain=0.1)
         self._logits = tf.function(
             lambda ids: self(pack(ids)), input_signature=[IDS], autograph=False
         )
@@ -64,7 +63,7 @@ class PooledGRU(Network):
 class ClassifierData:
     train: Documents  # all labelled
     valid: Documents
-    words: int
+    embeddings: np.ndarray  # to start from, learned without labels
     labels: int
     length: int
 
@@ -124,7 +123,9 @@ def train_classifier(
     )
     cluster = Cluster(training)
     keras.utils.set_random_seed(seed)
-    model = PooledGRU(data.words, data.labels, settings.classifier_size, settings.classifier_layers)
+    model = PooledGRU(
+        data.embeddings, data.labels, settings.classifier_size, settings.classifier_layers
+    )
     stage = _Training(model, data, extra, settings, cluster)
     with tempfile.TemporaryDirectory() as scratch:
         Trainer(model, [stage], RunFolder(scratch), cluster, training).run()

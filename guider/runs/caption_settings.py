@@ -58,10 +58,14 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
     batch_size: int = changed(PolicySettings, "batch_size", 128)
     tag_epochs: int = option(15, "The most passes over the images for the tag detector.", low=1)
     encoder_steps: int = option(400, "The most steps of the text encoder's pretraining.", low=1)
-    epochs: int = changed(WriterSettings, "epochs", 8)
-    learning_rate: float = changed(WriterSettings, "learning_rate", 2e-3)
-    image_dropout: float = option(0.5, "On the features or tags.", low=0, high=0.95)
+    epochs: int = changed(WriterSettings, "epochs", 6)
+    learning_rate: float = changed(WriterSettings, "learning_rate", 1.5e-3)
+    dropout: float = changed(WriterSettings, "dropout", 0.25)
+    image_dropout: float = option(0.2, "On the features or tags.", low=0, high=0.95)
     policy_steps: int = option(1500, "The most steps of RL.", low=1)
+    baseline: str = option(
+        "samples", "What a sample's reward is compared with: the image's other samples, or as in "
+        "equation 12 the greedy caption.", choices=("samples", "greedy"))
     samples_per_image: int = option(
         4, "RL samples --batch_size captions a step, this many for each image.", low=1, high=64)
     rl_weight: float = changed(PolicySettings, "rl_weight", 1.0)
@@ -72,6 +76,8 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
             raise UserError("--init_from starts RL, so it needs --model=gmst or scst.")
         if self.reinforced and self.batch_size % self.samples_per_image:
             raise UserError("--batch_size must be a multiple of --samples_per_image.")
+        if self.reinforced and self.baseline == "samples" and self.samples_per_image < 2:
+            raise UserError("--samples_per_image=1 needs --baseline=greedy.")
 
     @property
     def reinforced(self) -> bool:

@@ -10,11 +10,11 @@ from guider.data.caption_corpus import CaptionCorpus
 from guider.data.vocabulary import PAD
 from guider.engine.batching import Batches
 from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, global_mean, mean_of
-from guider.engine.decoding import NEVER_WRITTEN, write_freely
+from guider.engine.decoding import NEVER_WRITTEN, Decoder, write_freely
 from guider.engine.noise import Dropout, Noise
 from guider.engine.optimizer import Adam
 from guider.engine.packing import Packed, pack
-from guider.engine.policy import policy_loss, rl_share, unit_scale
+from guider.engine.policy import policy_loss, rl_share, sibling_advantages, unit_scale
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.metrics.captions import ReferenceSet, score_captions
@@ -29,6 +29,7 @@ from guider.tasks.caption_rewards import MetricReward
 from guider.tasks.captioner import Captioner
 
 _SHOWN = 10
+_HANDOVER = 0.1  # of the stage. A metric, unlike a discriminator, needs no time to keep up.
 
 
 class CaptionJob:
@@ -143,16 +144,22 @@ class SelfCriticalTraining(Stage):
     def _final_reward(self, ids: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
         return tf.ensure_shape(tf.numpy_function(self.reward, [ids, images], tf.float32), [None])
 
+    def surplus(self, rewards: tf.Tensor, decoder: Decoder, images: tf.Tensor) -> tf.Tensor:
+        """Equation 12: the rewards [B, K] of each image's samples, less their baseline."""
+        if self.job.settings.baseline == "samples":
+            return sibling_advantages(rewards)
+        greedy = self._final_reward(write_freely(decoder, self.job.longest), images)
+        return rewards - greedy[:, None]
+
     def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         job, settings, times = self.job, self.job.settings, self.job.settings.samples_per_image
-        code = job.code(batch, noise)
+        code, images = job.code(batch, noise), batch["images"]
         decoder = job.model.decoder(code)
         ids = write_freely(decoder.repeated(times), job.longest, noise.repeated(times))
-        sampled = self._final_reward(ids, tf.repeat(batch["images"], times))
-        greedy = self._final_reward(write_freely(decoder, job.longest), batch["images"])
-        surplus = sampled - tf.repeat(greedy, times)  # equation 12
-        samples, share = pack(ids), rl_share(fraction, settings.rl_weight)
-        logs = {"final_reward": mean_of(sampled), "greedy_reward": mean_of(greedy)}
+        final = tf.reshape(self._final_reward(ids, tf.repeat(images, times)), [-1, times])
+        surplus = tf.reshape(self.surplus(final, decoder, images), [-1])
+        samples, share = pack(ids), rl_share(fraction, settings.rl_weight, _HANDOVER)
+        logs = {"final_reward": mean_of(final)}
         with self.optimizer.tape() as tape:
             reading = job.model.read(samples, tf.repeat(code, times, 0))
             feature = None

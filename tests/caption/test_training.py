@@ -75,6 +75,23 @@ def test_a_fold_never_learns_from_its_own_images(caption_files):
     assert moved.tolist() == [True, True, False, True, True]
 
 
+def test_equation_12_subtracts_the_greedy_captions_reward(caption_files):
+    job = toy.job(
+        caption_files, baseline="greedy", model="scst", scst_base="ae", learning_rate=0.02
+    )
+    stage, images = job.stages[-1], np.int32([4, 9])
+    text_toy.train(job.stages[-2], 60)
+    features = job.corpus.features[images].astype(np.float32)
+    decoder = job.model.decoder(job.model.code(features, images))
+    captions = Sentences.from_ids(map(job.corpus.vocabulary.encode, job.captioner(features)))
+    greedy = stage.reward(captions.padded(np.arange(2)), images)
+    rewards = tf.constant([[1.0, 2.0], [3.0, 0.0]])
+    assert min(greedy) > 0
+    np.testing.assert_allclose(
+        stage.surplus(rewards, decoder, images), rewards - np.c_[greedy], 1e-5
+    )
+
+
 def share_right(job):
     images, features = job.corpus.held_out["valid"]
     pairs = zip(images, job.captioner(features), strict=True)
@@ -107,10 +124,12 @@ def test_pretraining_learns_to_say_what_is_there(features, caption_files):
     assert share_right(job) > 0.9
 
 
-@pytest.mark.parametrize(("model", "metric"), [("gmst", "cider"), ("scst", "bleu4")])
-def test_the_reward_alone_improves_a_weak_captioner(model, metric, caption_files):
+@pytest.mark.parametrize(
+    ("model", "metric", "baseline"), [("gmst", "cider", "samples"), ("scst", "bleu4", "greedy")]
+)
+def test_the_reward_alone_improves_a_weak_captioner(model, metric, baseline, caption_files):
     job = toy.job(
-        caption_files, model=model, reward_metric=metric, batch_size=64, samples_per_image=4,
+        caption_files, model=model, reward_metric=metric, baseline=baseline, batch_size=64, samples_per_image=4,
         learning_rate=0.02, policy_learning_rate=0.01, image_dropout=0,
     )  # fmt: skip
     *_, pretraining, policy = job.stages
