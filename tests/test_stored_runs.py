@@ -35,3 +35,28 @@ def test_a_maskgan_run_of_format_1():
     assert len(run.stored.documents("train")) == 105
     for checkpoint in ("lm", "generator", "discriminator", "latest"):
         assert maskgan_api.load(FORMAT_1 / "maskgan", checkpoint=checkpoint).step > 0
+
+
+def test_a_caption_run_of_format_1():
+    run = api.load(FORMAT_1 / "caption", precision="float32")
+    captions = run.captioner(run.stored.gallery("test").features)
+    assert list(map(" ".join, captions[:2])) == [
+        "a red box on the grass",
+        "a green ball on the grass",
+    ]
+    scores = run.evaluate(beam_size=2)
+    assert (scores["stage"], scores["cider"]) == ("self_critical", pytest.approx(6.3579, abs=1e-3))
+    for checkpoint in ("pretrain", "latest"):
+        assert api.load(FORMAT_1 / "caption", checkpoint=checkpoint).step > 0
+
+
+def test_a_style_run_of_format_1(tmp_path):
+    run = api.load(FORMAT_1 / "style", precision="float32")
+    assert run.transfer(["The tea is vile today."], to="glad") == ["The tea is super today."]
+    scores = run.evaluate(judge_steps=1, judge_dir=tmp_path)
+    assert (scores["stage"], scores["source_bleu"]) == (
+        "transfer",
+        pytest.approx(30.9391, abs=1e-3),
+    )
+    for checkpoint in ("pretrain", "latest"):
+        assert api.load(FORMAT_1 / "style", checkpoint=checkpoint).step > 0

@@ -75,7 +75,7 @@ def build_caption_corpus(
         for name, image in sorted(sources[split].items()):
             if name not in rows:
                 absent.append(name)
-            elif split == "train" and marks[rows[name]] in held_out:
+            elif marks[rows[name]] in held_out:
                 repeated.append(name)
             else:
                 captions = list(map(tokenizer.split, image.captions))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -54,45 +55,59 @@ class Lexicon:
 
     def sentences(self, line: str, longest: int) -> Iterator["TypedSentence"]:
         """Cuts a line after each sentence, and wherever one outgrows the training text."""
-        tokenised = self.tokenizer.kind == "spaces" and bool(_LOOSE_MARK.search(line))
-        sentence = TypedSentence([], [], tokenised)
-        for piece, following in itertools.pairwise([*line.split(), ""]):
-            words = self._split(piece, tokenised)
-            sentence.pieces.append((piece, len(words)))
-            sentence.words.extend(words)
-            ends = _SENTENCE_END.fullmatch(piece) and any(map(str.isalnum, following))
-            if ends or not following or len(sentence.words) >= longest:
-                yield sentence
-                sentence = TypedSentence([], [], tokenised)
+        pieces = [(piece, self._split(piece)) for piece in line.split()]
+        tokenised = bool(_LOOSE_MARK.search(line)) and all(len(words) == 1 for _, words in pieces)
+        first = count = 0
+        for stop, (piece, words) in enumerate(pieces, 1):
+            count += len(words)
+            ends = stop == len(pieces) or (
+                _SENTENCE_END.fullmatch(piece) and any(map(str.isalnum, pieces[stop][0]))
+            )
+            if ends or count >= longest:
+                opening = pieces[first][1][0]
+                is_name = opening == "I" or self.vocabulary.encode([opening.lower()]) == [UNKNOWN]
+                yield TypedSentence(pieces[first:stop], tokenised, is_name)
+                first, count = stop, 0
 
-    def _split(self, piece: str, tokenised: bool) -> list[str]:
-        whole = tokenised or (self.tokenizer.kind == "spaces" and self.encode([piece]) != [UNKNOWN])
-        raw = Tokenizer("spaces") if whole else _RAW
-        return raw.split(piece) or [piece]
+    def _split(self, piece: str) -> list[str]:
+        """Tokenised training text has words, such as "mr.", that a tokeniser would split."""
+        whole = self.tokenizer.kind == "spaces" and self.encode([piece]) != [UNKNOWN]
+        return [piece] if whole else _RAW.split(piece) or [piece]
 
 
 @dataclasses.dataclass(frozen=True)
 class TypedSentence:
-    words: list[str]  # in their own case
-    pieces: list[tuple[str, int]]  # what stood between spaces, and its number of words
+    pieces: list[tuple[str, list[str]]]  # what stood between spaces, and its words as typed
     tokenised: bool
+    opens_with_name: bool  # which keeps its capital wherever it goes
+
+    @functools.cached_property
+    def words(self) -> list[str]:
+        return [word for _, words in self.pieces for word in words]
 
     def rewritten(self, rewriting: Rewriting) -> str:
-        starts = itertools.accumulate((count for _, count in self.pieces), initial=0)
-        piece_at = dict(zip(starts, self.pieces, strict=False))
-        capital = self.words[0][0].isupper()
-        parts: list[str] = []
-        place = 0
+        if rewriting == list(range(len(self.words))):
+            return " ".join(piece for piece, _ in self.pieces)
+        parts = list(self._parts(rewriting))
+        if self.words[0][0].isupper():
+            parts = ["I" if part == "i" else part for part in parts]
+            parts[0] = parts[0].capitalize() if parts[0].islower() else parts[0]
+        return " ".join(parts) if self.tokenised else _RAW.join(parts)
+
+    def _parts(self, rewriting: Rewriting) -> Iterator[str]:
+        """New words, and kept ones: as the piece that was typed, if all its words were kept."""
+        starts = itertools.accumulate((len(words) for _, words in self.pieces), initial=0)
+        piece_at, place = dict(zip(starts, self.pieces, strict=False)), 0
         while place < len(rewriting):
             word, count = rewriting[place], 1
             if isinstance(word, str):
-                word = "I" if word == "i" and capital else word
-                parts.append(word[0].upper() + word[1:] if capital and not parts else word)
+                yield word
             else:
-                piece, count = piece_at.get(word, (self.words[word], 1))
-                if rewriting[place : place + count] != list(range(word, word + count)):
-                    piece, count = self.words[word], 1
-                parts.append(piece)
+                part, (piece, words) = self.words[word], piece_at.get(word, ("", []))
+                if words and rewriting[place : place + len(words)] == [
+                    *range(word, word + len(words))
+                ]:
+                    part, count = piece, len(words)
+                moved = word == 0 and place > 0 and not self.opens_with_name
+                yield part.lower() if moved and self.words[0].istitle() else part
             place += count
-        untouched = rewriting == list(range(len(self.words)))
-        return " ".join(parts) if self.tokenised or untouched else _RAW.join(parts)

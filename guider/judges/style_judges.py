@@ -13,7 +13,7 @@ from guider.engine.cluster import Cluster
 from guider.engine.layers import Network
 from guider.engine.training import train_job
 from guider.judges.sentence_judges import Classifier, JudgeTraining, LanguageModel
-from guider.runs.folder import LATEST
+from guider.runs.folder import LATEST, RunFolder
 from guider.runs.stored import Setup
 from guider.runs.style_run import StoredStyleRun
 from guider.runs.style_settings import JudgeSettings
@@ -34,7 +34,7 @@ def open_judges(run: StoredStyleRun, folder: str, steps: int) -> StyleJudges:
 
     They validate on a part of that text, so their accuracy on held-out text is unbiased.
     """
-    settings = JudgeSettings(run_dir=folder, judge_steps=steps, seed=_SEED)
+    settings = JudgeSettings(judge_steps=steps, seed=_SEED)
     keras.utils.set_random_seed(_SEED)
     judges = StyleJudges(len(run.vocabulary), len(run.styles))
 
@@ -49,7 +49,8 @@ def open_judges(run: StoredStyleRun, folder: str, steps: int) -> StyleJudges:
         return SimpleNamespace(model=judges, stages=stages)
 
     corpus = SimpleNamespace(tokenizer=run.tokenizer, vocabulary=run.vocabulary, record=run.data)
-    setup = Setup("judges", settings, settings.folder("", ""), corpus, lambda: None)
+    setup = Setup("judges", settings, RunFolder(folder), corpus, lambda: None)
+    setup.folder.check_usable()
     if setup.needs_training():
         train_job(setup, build)
     restore(named_weights(judges), setup.folder.read_checkpoint(LATEST)[0])

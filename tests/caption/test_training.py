@@ -129,8 +129,8 @@ def test_pretraining_learns_to_say_what_is_there(features, caption_files):
 )
 def test_the_reward_alone_improves_a_weak_captioner(model, metric, baseline, caption_files):
     job = toy.job(
-        caption_files, model=model, reward_metric=metric, baseline=baseline, batch_size=64, samples_per_image=4,
-        learning_rate=0.02, policy_learning_rate=0.01, image_dropout=0,
+        caption_files, model=model, reward_metric=metric, baseline=baseline, batch_size=64,
+        samples_per_image=4, learning_rate=0.02, policy_learning_rate=0.01, image_dropout=0,
     )  # fmt: skip
     *_, pretraining, policy = job.stages
     text_toy.train(pretraining, 60)
