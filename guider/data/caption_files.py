@@ -4,23 +4,26 @@ import dataclasses
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from guider.data.files import read_lines, write_text
 from guider.data.pictures import SUFFIXES
+from guider.data.tables import delimited_rows
 from guider.errors import UserError
 
 ImageId = int | str
 
 _LINE = re.compile(
-    rf"""\s*"?(?P<name>.+?(?:{"|".join(map(re.escape, SUFFIXES))})(?:\.\d+)?)
+    rf"""\s*"?(?P<name>[^\t]+?(?:{"|".join(map(re.escape, SUFFIXES))})(?:\.\d+)?)
     (?:\#\d+)?"?          # Flickr8k numbers the captions here,
     (?:\|\s*\d+\s*\|)?    # and Flickr30k here
     (?:[\s,;|]+(?P<caption>.*))?""",
     re.IGNORECASE | re.VERBOSE,
 )
-_HEADER = re.compile(r"\W*(image|file|name).*[,;|\t].*(caption|comment|text)", re.IGNORECASE)
+_NAME_COLUMNS = ("file_name", "filename", "image_name", "image", "file", "name", "image_id")
+_CAPTION_COLUMNS = ("caption", "comment", "text")
+_FLICKR30K_HEADER = "image_name|"
 
 
 @dataclasses.dataclass
@@ -57,17 +60,40 @@ def _read_coco(path: Path, encoding: str | None) -> Captions:
     return found
 
 
-def _read_flickr(path: Path, encoding: str | None) -> Captions:
-    found: Captions = {}
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        line = unicodedata.normalize("NFC", line).strip()
-        if match := _LINE.fullmatch(line):
-            image = found.setdefault(match["name"], Captioned(match["name"], []))
-            image.captions.append(match["caption"] or "")
-        elif line.strip(",; \t") and (found or not _HEADER.match(line)):
+def _from_lines(path: Path, lines: list[str]) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(map(str.strip, lines), 1):
+        match = _LINE.fullmatch(line)
+        if match and "\t" not in (caption := match["caption"] or ""):
+            yield match["name"], caption
+        elif line.strip(",; \t") and not line.startswith(_FLICKR30K_HEADER):
             raise UserError(
-                f"Line {number} of {path} is not a picture's file name, a tab and a caption."
+                f"Line {number} of {path} is not a picture's file name, a tab and a caption. "
+                "A table with more columns needs a header, with `image` and `caption`."
             )
+
+
+def _from_table(path: Path, lines: list[str]) -> Iterator[tuple[str, str]]:
+    rows = delimited_rows(path, iter(lines))
+    number, header = next(rows)
+    name, caption = (
+        next((key for key in keys if key in header), None)
+        for keys in (_NAME_COLUMNS, _CAPTION_COLUMNS)
+    )
+    if name is None or caption is None:
+        raise UserError(
+            f"Line {number} of {path} is neither a picture's file name and a caption, nor a header "
+            "with `image` and `caption`. Remove any title row."
+        )
+    return ((row[name].strip(), row[caption].strip()) for _, row in rows if row[name].strip())
+
+
+def _read_flickr(path: Path, encoding: str | None) -> Captions:
+    lines = [unicodedata.normalize("NFC", line) for line in read_lines(path, encoding)]
+    first = next((line.strip() for line in lines if line.strip(",; \t\n")), "")
+    has_header = not (_LINE.fullmatch(first) or first.startswith(_FLICKR30K_HEADER))
+    found: Captions = {}
+    for name, caption in (_from_table if has_header else _from_lines)(path, lines):
+        found.setdefault(name, Captioned(name, [])).captions.append(caption)
     return found
 
 

@@ -54,11 +54,11 @@ def _tab_fields(line: str) -> list[str]:
     return [m[1].replace('""', '"') if (m := _QUOTED.fullmatch(f)) else f for f in fields]
 
 
-def _delimited_rows(path: Path, lines: Iterator[str]) -> Rows:
+def delimited_rows(path: Path, lines: Iterator[str]) -> Rows:
     numbered = itertools.dropwhile(lambda pair: not pair[1].strip(",; \t\n"), enumerate(lines, 1))
     number, first = next(numbered, (1, ""))
     lines = itertools.chain([first], (line for _, line in numbered))
-    delimiter = "\t" if table_format(path) == "tsv" else max(",;\t", key=first.count)
+    delimiter = "\t" if path.suffix.lower() == ".tsv" else max(",;\t", key=first.count)
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     records = map(_tab_fields, lines) if delimiter == "\t" else reader
     above = number - 1
@@ -81,7 +81,7 @@ def read_examples(
     path: Path, text_column: str, label_column: str | None, encoding: str | None
 ) -> Iterator[Example]:
     """With no `label_column`, labels are read from a column `label` if there is one."""
-    parse = _json_rows if table_format(path) == "jsonl" else _delimited_rows
+    parse = _json_rows if table_format(path) == "jsonl" else delimited_rows
     text_key, label_key = folded(text_column), folded(label_column or "label")
     columns: dict[str, None] = {}
     textless = 0

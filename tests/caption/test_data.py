@@ -35,6 +35,7 @@ def corpus_of(extract=toy.stripes, **options):
         "my café.jpg#0\tA dog, running\nb.PNG#0\tA cat\nmy café.jpg#1\tTwo\n",
         "\ufeffmy cafe\u0301.jpg\tA dog, running \r\n\r\nb.PNG\tA cat\r\nmy café.jpg  Two",
         'image,caption\nmy café.jpg,"A dog, running"\n"b.PNG",A cat\nmy café.jpg,Two\n,\n',
+        "Caption;id;Image\nA dog, running;1;my café.jpg\nA cat;2;b.PNG\nTwo;3;my café.jpg",
         "image_name| comment_number| comment\nmy café.jpg| 0| A dog, running\n"
         "b.PNG| 0| A cat\nmy café.jpg| 1| Two",
     ],
@@ -52,6 +53,8 @@ def test_flickr_files_as_people_save_them(text, tmp_path):
     ("name", "text", "message"),
     [
         ("c.txt", "a.jpg\tA dog\nA cat\n", "Line 2"),
+        ("c.txt", "a.jpg\tA dog\t17\n", "needs a header"),
+        ("c.csv", "My captions\nimage,caption\na.jpg,A dog", "title row"),
         ("c.txt", "image,caption\n", "no captions"),
         ("c.json", "{", "not JSON"),
         ("c.json", '[{"image_id": 1}]', "not in COCO's format"),
