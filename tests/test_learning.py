@@ -32,7 +32,7 @@ def valid_share(job):
 @pytest.fixture(scope="module")
 def pretrained(toy_file):
     job = toy.text_job(toy_file, **OPTIONS)
-    train(job.stages[0], 300)
+    train(job.stages[0], 600)
     return job
 
 

@@ -65,16 +65,16 @@ class StyleSettings(PolicySettings, WriterSettings, StyleDataSettings):
 
     batch_size: int = changed(PolicySettings, "batch_size", 128)
     softmax_samples: int = changed(PolicySettings, "softmax_samples", 0)
-    critic_steps: int = option(2000, "The most steps of each of those two.", low=1)
+    critic_steps: int = option(1500, "The most steps of each of those two.", low=1)
     epochs: int = changed(WriterSettings, "epochs", 1)
     least_pretrain_steps: int = option(1400, "More epochs are added to reach this.", low=1)
     dropout: float = changed(WriterSettings, "dropout", 0.1)
-    policy_steps: int = option(1400, "The most steps of RL; 0 leaves it out.", low=0)
+    policy_steps: int = option(1200, "The most steps of RL; 0 leaves it out.", low=0)
     policy_learning_rate: float = changed(WriterSettings, "policy_learning_rate", 7e-4)
     samples_per_sentence: int = option(
         4, "RL samples --batch_size transfers a step, this many of each sentence.", low=2, high=64)
     content_weight: float = option(
-        0.4, "The power of the content reward: more keeps more words, and changes style less.",
+        0.3, "The power of the content reward: more keeps more words, and changes style less.",
         low=0, high=10)
     rl_weight: float = changed(PolicySettings, "rl_weight", 0.7)
     fluency_weight: float = option(0.1, "The reward for a nat a word of likelihood.", low=0)
@@ -93,7 +93,7 @@ class TransferSettings(Options):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class JudgeSettings(TrainingSettings):
     batch_size: int = changed(TrainingSettings, "batch_size", 128)
-    judge_steps: int = option(4000, "The most steps of each judge.", low=1)
+    judge_steps: int = option(3000, "The most steps of each judge.", low=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

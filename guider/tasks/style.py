@@ -93,7 +93,7 @@ class StyleJob:
         return global_mean(losses), content.code, logs
 
     def validate(self) -> Validation:
-        """Accuracy counts twice, since copying the source already has a perfect BLEU."""
+        """Accuracy counts most: a copy has a perfect BLEU, and the critic flatters its pupil."""
         (sources, _, _), targets = self.valid, self.valid.targets
         outputs, lexicon = self.transferrer(sources, targets), self.transferrer.lexicon
         written = Documents(Sentences.from_ids(map(lexicon.encode, outputs)), targets)
@@ -107,7 +107,7 @@ class StyleJob:
             f"{join(source)} -> {self.style_names[target - 1]}: {join(output)}"
             for source, target, output in zip(sources[:_SHOWN], targets, outputs, strict=False)
         ]
-        return Validation(scores["accuracy"] ** 2 * scores["source_bleu"], scores, shown)
+        return Validation(scores["accuracy"] ** 4 * scores["source_bleu"], scores, shown)
 
 
 class Pretraining(Stage):
