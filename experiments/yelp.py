@@ -67,7 +67,8 @@ class Comparison(Study):
             file.write("\n".join(map(str.capitalize, lines)).encode())
             file.seek(0)
             flags = f"--run_dir={self.run.run_dir}", f"--to={self.run.styles[0]}"
-            return command("guider.transfer", *flags, stdin=file)
+            # Not its peak memory, which a child inherits from this large process.
+            return {"seconds": command("guider.transfer", *flags, stdin=file)["seconds"]}
 
     def published(self, folder: Path) -> dict[str, Any]:
         files = ",".join(str(folder / f"test.{style}.tsf") for style in (0, 1))
