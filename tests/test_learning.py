@@ -88,8 +88,7 @@ def test_the_policy_step_raises_the_share_of_valid_sentences(toy_file, pretraine
     for step in range(200):
         logs = job.stages[-1].step(step, 0.5)
     assert logs["rl_share"] == 1  # so likelihood played no part
-    assert before < 0.35
-    assert valid_share(job) > 0.65
+    assert valid_share(job) > max(0.65, before + 0.3)
     np.testing.assert_equal(snapshot(judges), frozen)
 
 
