@@ -7,20 +7,25 @@
 set -euo pipefail
 
 EXPERIMENTS="\
-quickstart    GMGAN on State of the Union addresses, with samples and scores (5 minutes)
-test          the test suite
-news          GMGAN on the news corpus for 30 minutes -> results/news.json
-fast_path     the default softmax and precision against the plain ones -> results/fast_path.json
-speed         the speed benchmark -> results/speed.json
-scale         the commands' waiting times, and ten times the usual sizes -> results/scale.json
-imdb          Conditional MaskGAN with its controls -> results/imdb.json
-flickr8k      captioning: the guider paper's Table 7 on Flickr8k -> results/flickr8k.json
-yelp          style transfer with its controls -> results/yelp.json
-paper_emnlp   GMGAN with the paper's settings on the news corpus (for a GPU; not run by us)
-paper_coco    the same on COCO captions (for a GPU; not run by us)
-paper_imdb    Conditional MaskGAN at the paper's size (for a GPU; not run by us)
-paper_table7  Table 7 on MS COCO -> results/coco_captions.json (for a GPU; not run by us)
-paper_yelp    the paper's style model on its own split, yelp_shen (for a GPU; not run by us)"
+quickstart      GMGAN on State of the Union addresses, with samples and scores (5 minutes)
+test            the test suite
+kills           kills each trainer twenty times, and checks that it resumes to the same weights
+coco            the guider paper's Tables 1 and 2 -> results/coco.json
+emnlp           its Tables 4 and 5 -> results/emnlp.json
+ablation        its Tables 10 and 11 -> results/ablation.json
+flickr8k        captioning: its Table 7 on Flickr8k -> results/flickr8k.json
+yelp            style transfer with its controls -> results/yelp.json
+imdb            Conditional MaskGAN with its controls -> results/imdb.json
+results         writes docs/results.md and its pictures from results/
+fast_path       the default softmax and precision against the plain ones -> results/fast_path.json
+speed           the speed benchmark -> results/speed.json
+scale           the commands' waiting times, and ten times the usual sizes -> results/scale.json
+paper_coco      coco with the paper's model, at full size (for a GPU; not run by us)
+paper_emnlp     emnlp, likewise (for a GPU; not run by us)
+paper_ablation  ablation, likewise (for a GPU; not run by us)
+paper_table7    Table 7 on MS COCO -> results/coco_captions.json (for a GPU; not run by us)
+paper_yelp      the paper's style model on its own split, yelp_shen (for a GPU; not run by us)
+paper_imdb      Conditional MaskGAN at the paper's size (for a GPU; not run by us)"
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 absolute() { case $1 in /*) echo "$1" ;; *) echo "$PWD/$1" ;; esac; }
@@ -84,15 +89,41 @@ run_test() {
   "$python" -m pytest -q --numprocesses=2 --dist=loadfile
 }
 
-run_news() {
+# tables NAME RUNS FLAG...: experiments that share their RUNS folder share their first stages.
+tables() {
+  result "$1" "$python" -m experiments.text --data_dir="$data" --run_dir="$runs/$2" "${@:3}"
+}
+
+run_coco() {
   need sotu
-  train guider news --flagfile=flags/cpu/emnlp.cfg
-  result news scores --at_self_bleu=0.2 vae_g=news:pretrain gmgan=news:adversarial
+  tables coco coco --flagfile=flags/cpu/coco.cfg --mle_dropout=0.15 --seqgan_steps=80
+}
+
+news=(--flagfile=flags/cpu/emnlp.cfg --mle_dropout=0.35 --seqgan_steps=25 --rollouts=2)
+run_emnlp() {
+  need sotu
+  tables emnlp emnlp "${news[@]}"
+}
+
+run_ablation() {
+  need sotu
+  tables ablation emnlp "${news[@]}" --ablation
+}
+
+run_results() {
+  need report
+  "$python" -m experiments.results_page
+}
+
+run_kills() {
+  need test
+  "$python" -m tests.kill_drill
 }
 
 run_fast_path() {
   need sotu
-  local common=(--dataset=emnlp --model=mle --epochs=2)
+  local common=(--dataset=emnlp --model=mle --epochs=2 --embedding_size=300 --hidden_size=300
+    --batch_size=64 --learning_rate=0.004 --dropout=0.3)
   train guider fast_path "${common[@]}"
   train guider plain_path "${common[@]}" --softmax_samples=0 --precision=float32
   result fast_path scores "--split=valid --num_samples=500" \
@@ -144,12 +175,13 @@ run_paper_yelp() {
 
 paper_text() {
   need gpu
-  train guider "paper_$1" --flagfile=flags/paper/gmgan.cfg --dataset="$1"
-  "$python" -m guider.evaluate --run_dir="$runs/paper_$1" --at_self_bleu="$2"
+  tables "paper_$1" "paper_$2" --flagfile=flags/paper/gmgan.cfg --dataset="$2" --rollouts=16 \
+    --seqgan_steps=1000 --judge_steps=10000 --temperatures=0.6,0.7,0.8,0.9,1,1.1 "${@:3}"
 }
 
-run_paper_emnlp() { paper_text emnlp 0.328; }
-run_paper_coco() { paper_text coco 0.319; }
+run_paper_coco() { paper_text coco coco; }
+run_paper_emnlp() { paper_text emnlp emnlp; }
+run_paper_ablation() { paper_text ablation emnlp --ablation; }
 
 run_paper_imdb() {
   need gpu

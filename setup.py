@@ -8,10 +8,11 @@ IMAGES = [
     "keras-hub>=0.32,<0.33",
     "keras<3.16",
     "huggingface-hub>=2.9",
-    "safetensors",
+    "safetensors>=0.8",
     "pillow>=13",
 ]
 METEOR = ["pycocoevalcap==1.2"]
+REPORT = ["jinja2>=3.1", "matplotlib>=3.11", "pillow>=13"]
 
 setup(
     name="guider",
@@ -22,15 +23,17 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["guider*", "maskgan*"]),
+    package_data={"guider.reporting": ["page.html"]},
     install_requires=[
         "absl-py>=2.5",
         "chardet>=7.8,<8",
         "filelock>=4.7",
-        "importlib-resources",  # tensorflow-datasets imports it without declaring it
+        "importlib-resources>=7.1",  # tensorflow-datasets imports it without declaring it
         "keras>=3.15.1,<4",
         "nltk>=3.10,<4",
         "numpy>=2.4,<3",
         "pooch>=1.9,<2",
+        "tabulate>=0.10",
         "tensorboard>=2.22,<2.23",
         "tensorflow>=2.22.1,<2.23",
         "tensorflow-datasets>=4.9.10,<5",
@@ -42,8 +45,9 @@ setup(
         "gpu": ["tensorflow[and-cuda]", "nvidia-cudnn-cu12==9.10.2.21"],
         "images": IMAGES,
         "meteor": METEOR,
+        "report": REPORT,
         "benchmarks": ["fast-bleu>=0.0.90", *METEOR],
-        "test": ["pytest>=9", "pytest-xdist>=3", *SOTU, *IMAGES, *METEOR],
-        "lint": ["mypy>=2.5,<3", "ruff>=0.17,<0.18"],
+        "test": ["pytest>=9", "pytest-xdist>=3", *SOTU, *IMAGES, *METEOR, *REPORT],
+        "lint": ["mypy>=2.5,<3", "ruff>=0.17,<0.18", "types-tabulate"],
     },
 )

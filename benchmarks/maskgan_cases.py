@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 from benchmarks.baselines import StockSeq2Seq
-from benchmarks.timing import Case, stepping
+from benchmarks.timing import Case, own_steps, stepping
 from guider.engine.cluster import Cluster
 from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
@@ -48,5 +48,5 @@ class MaskGanCases:
     def maskgan_policy_step(self) -> Case:
         stage = self._job.stages[1]
         assert isinstance(stage, AdversarialTraining)
-        work = stepping(stage.policy_step, self._settings.batch_size, 2)
+        work = stepping(own_steps(stage), self._settings.batch_size, 2)
         return Case(work, self._stock_training, operations=self._operations(4, 8, 3, 4))

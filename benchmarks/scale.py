@@ -14,15 +14,28 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.timing import DataOption, Figures, command, hardware, peak_megabytes, rate, stepping
+from benchmarks.timing import (
+    TEXT_SIZES,
+    DataOption,
+    Figures,
+    command,
+    hardware,
+    own_steps,
+    peak_megabytes,
+    rate,
+    stepping,
+)
 from guider import cli
 from guider.data.catalogue import DATASETS
+
+_SIZES = [f"--{name}={size}" for name, size in TEXT_SIZES.items()]
 
 
 def first_step(module: str, run_dir: Path, *arguments: object) -> Figures:
     """With one step allowed, the first checkpoint follows it at once."""
     until = run_dir / "checkpoints/latest.npz"
-    return command(module, f"--run_dir={run_dir}", "--max_steps=1", *arguments, until=until)
+    flags = f"--run_dir={run_dir}", "--max_steps=1", *(_SIZES if module == "guider.train" else ())
+    return command(module, *flags, *arguments, until=until)
 
 
 def step_rates(train_file: Path) -> Figures:
@@ -32,14 +45,16 @@ def step_rates(train_file: Path) -> Figures:
     from guider.runs.text_settings import TextSettings
     from guider.tasks.gmgan import AdversarialTraining, TextJob
 
-    settings = TextSettings(train_file=str(train_file), tokenizer="spaces", vocab_size=50_000)
+    settings = TextSettings(
+        train_file=str(train_file), tokenizer="spaces", vocab_size=50_000, **TEXT_SIZES
+    )
     job = TextJob(settings, load_corpus(settings), Cluster(settings))
     pretraining, _, adversarial = job.stages
     assert isinstance(adversarial, AdversarialTraining)
     rates: Figures = {"vocabulary_words": len(job.corpus.vocabulary.words)}
     for name, step, count in (
         ("pretrain", pretraining.step, 6),
-        ("policy", adversarial.policy_step, 2),
+        ("policy", own_steps(adversarial), 2),
     ):
         step(0, 0.5)
         rates[f"{name}_words_a_second"] = rate(stepping(step, round(job.words_in_batch), count))
@@ -85,7 +100,9 @@ def _measure(values: cli.Values) -> None:
         run = f"--run_dir={work / 'run_280000'}"
         report(
             "train_280000",
-            command("guider.train", run, f"--train_file={work}/280000.txt", "--max_steps=20"),
+            command(
+                "guider.train", run, f"--train_file={work}/280000.txt", "--max_steps=20", *_SIZES
+            ),
         )
         for count in (100, 2_000, 20_000):
             report(f"generate_{count}", command("guider.generate", run, f"--num_samples={count}"))

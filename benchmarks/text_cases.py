@@ -1,4 +1,4 @@
-"""The benchmark cases of text generation, on the news corpus with default settings."""
+"""The benchmark cases of text generation, on the news corpus at the baseline's sizes."""
 
 import functools
 import itertools
@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from benchmarks.baselines import StockLSTM
-from benchmarks.timing import Case, Work, rate, stepping
+from benchmarks.timing import TEXT_SIZES, Case, Work, own_steps, rate, stepping
 from guider.engine.batching import Batches
 from guider.engine.cluster import Cluster
 from guider.metrics.samples import REPORTED_ORDERS, score_samples
@@ -21,7 +21,7 @@ _BASELINE_BATCHES = (64, 256, 1024)
 
 class TextCases:
     def __init__(self, data_dir: str, samples: int, **options: object) -> None:
-        self._options = {"dataset": "emnlp", "data_dir": data_dir, **options}
+        self._options = {"dataset": "emnlp", "data_dir": data_dir, **TEXT_SIZES, **options}
         self._samples = samples
         self.settings = TextSettings.create(self._options)
         self.corpus = load_corpus(self.settings)
@@ -112,7 +112,7 @@ class TextCases:
         guider_pass = sampling - self._operations(False, False, True)
         passes = self._operations(False, True, True) + self._operations(False, True, False)
         return Case(
-            stepping(stage.policy_step, self.settings.batch_size, 4),
+            stepping(own_steps(stage), self.settings.batch_size, 4),
             self._stock_training,
             operations=(sampling + 2 * guider_pass + passes) * self._mean_length,
         )

@@ -18,6 +18,11 @@ from guider.runs.options import Options, option
 # Does some work, and returns how much: sentences or words.
 Work = Callable[[], float]
 Figures = dict[str, float]
+# The LSTM baseline's, with a guider as wide as the generator. The default model is smaller.
+TEXT_SIZES: dict[str, Any] = {
+    "batch_size": 64, "embedding_size": 300, "hidden_size": 300, "guider_size": 300,
+    "feature_size": 600, "latent_size": 32,
+}  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,6 +39,11 @@ class Case:
     unit: str = "sentences/s"
     # Floating-point operations in matrix products, for one unit of our work.
     operations: float | None = None
+
+
+def own_steps(stage: Any) -> Callable[[int, float], Any]:
+    """An adversarial stage's steps, without the discriminator's turns."""
+    return lambda step, fraction: stage.update(stage.batch(step, fraction), step, fraction)
 
 
 def stepping(step: Callable[[int, float], Any], batch_size: int, steps: int) -> Work:

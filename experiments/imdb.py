@@ -18,8 +18,9 @@ from guider.data.labelled import Windows
 from guider.judges.classifier import PooledGRU, train_classifier
 from guider.metrics.temperature import scores_at
 from guider.runs.judge_settings import ClassifierSettings
+from guider.runs.samples import as_line
 from maskgan import evaluation
-from maskgan.scoring import UNGUIDED, bracketed
+from maskgan.scoring import UNGUIDED, shown_fills
 from maskgan.settings import GuidedSampling, MaskGanSettings
 from maskgan.trained import TrainedMaskGan
 
@@ -110,7 +111,8 @@ class Comparison:
 
 
 def _shown(run: TrainedMaskGan, fills: Windows, exam: evaluation.Exam) -> list[str]:
-    return bracketed(run.stored.vocabulary, fills.ids[:_EXAMPLES], exam.mask)
+    shown = shown_fills(run.stored.vocabulary, run.labels, fills, exam.mask)[:_EXAMPLES]
+    return [as_line(sample | {"label": ""}) for sample in shown]
 
 
 def _run(values: cli.Values) -> None:

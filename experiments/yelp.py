@@ -17,8 +17,9 @@ from benchmarks.timing import Figures, command, hardware
 from experiments.study import Study
 from guider import api, cli
 from guider.data.tokenizers import Tokenizer
+from guider.runs.judge_settings import JudgeSettings
 from guider.runs.options import Options, option
-from guider.runs.style_settings import JudgeSettings, StyleScoringSettings, StyleSettings
+from guider.runs.style_settings import StyleScoringSettings, StyleSettings
 
 PAPER_FLAGS = Path(__file__).parents[1] / "flags/paper/style.cfg"
 _APPENDED = {"negative": "awful", "positive": "great"}

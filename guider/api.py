@@ -1,8 +1,9 @@
-"""The Python interface: train, load, generate and score. Keywords are the commands' flags.
+"""The Python interface: train, load, score and report. Keywords are the commands' flags.
 
 TensorFlow is imported only once the input has been checked, and never to score text.
 """
 
+import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,20 +11,27 @@ from typing import Any
 import numpy as np
 
 from guider.data.features import write_features
-from guider.data.files import new_file
+from guider.data.files import new_file, read_lines
 from guider.data.pictures import pictures_in
 from guider.data.sentences import fingerprint
 from guider.data.tokenizers import Tokenizer
-from guider.errors import UserError
+from guider.errors import UserError, missing_extra
 from guider.metrics import captions as caption_metrics
 from guider.metrics.samples import copy_rate, score_samples
+from guider.reporting import ratings
+from guider.reporting.summaries import short_names
 from guider.runs import caption_run, style_run, text_run
 from guider.runs.caption_settings import ExtractionSettings, MeteorSettings
+from guider.runs.folder import RunFolder
+from guider.runs.report_settings import PageSettings, RatingSettings, SheetSettings
 from guider.runs.settings import LoadingSettings
 from guider.runs.tasks import TASKS, open_run, refuse_foreign, task_of
 from guider.runs.text_settings import TextScoringSettings
 
-__all__ = ["UserError", "extract_features", "load", "prepare", "score", "score_captions", "train"]
+__all__ = [
+    "UserError", "average_ratings", "extract_features", "load", "prepare", "rating_sheet", "report",
+    "score", "score_captions", "train",
+]  # fmt: skip
 
 
 def _extract(extractor: str, pixels: np.ndarray) -> np.ndarray:
@@ -122,3 +130,53 @@ def prepare(**options: Any) -> dict[str, Any]:
     counts = dict(corpus.record)
     hashes = {f"{split}_sha256": file["sha256"] for split, file in counts.pop("files", {}).items()}
     return counts | hashes | {"top_words": " ".join(corpus.vocabulary.words[:20])}
+
+
+def report(*run_dirs: str | Path, **options: Any) -> Path:
+    """Writes one HTML page for runs of any job, and returns its path."""
+    settings = PageSettings.create(options)
+    if not run_dirs:
+        raise UserError("Give one run folder or more.")
+    try:
+        from guider.reporting.page import write_page
+    except ImportError as error:
+        raise missing_extra("The report", "report") from error
+    images = Path(settings.images) if settings.images else None
+    write_page(list(map(Path, run_dirs)), Path(settings.output), images)
+    return Path(settings.output)
+
+
+def _sentences_to_rate(source: Path, settings: SheetSettings) -> list[str]:
+    count = settings.num_samples
+    if source.is_dir():
+        run, temperature = load(source), settings.temperature
+        how = {"seed": settings.seed, "top_p": settings.top_p}
+        if settings.at_self_bleu is not None:
+            temperature = run.temperature_at(settings.at_self_bleu, **how)
+        return run.generate(count, temperature=temperature, **how)
+    lines = [" ".join(line.split()) for line in read_lines(source, settings.encoding)]
+    if len(lines := list(filter(None, lines))) < count:
+        raise UserError(f"{source} has {len(lines)} sentences, fewer than --num_samples={count}.")
+    return random.Random(settings.seed).sample(lines, count)
+
+
+def rating_sheet(*sources: str | Path, **options: Any) -> tuple[Path, Path]:
+    """Writes a blind sheet of text runs' or files' sentences. Returns its path, and its key's."""
+    settings, paths = SheetSettings.create(options), list(map(Path, sources))
+    if not (paths and settings.rating_sheet):
+        raise UserError("Give a --rating_sheet, and the text runs or sentence files to rate.")
+    written = ratings.new_sheet(settings.rating_sheet)
+    for path in filter(Path.is_dir, paths):
+        RunFolder(path).describe("text")
+    named = dict(zip(short_names(paths), paths, strict=True))
+    ratings.write_sheet({k: _sentences_to_rate(v, settings) for k, v in named.items()}, *written)
+    return written
+
+
+def average_ratings(*sheets: str | Path, **options: Any) -> dict[str, dict[str, Any]]:
+    """Each system's mean rating, from completed sheets."""
+    settings = RatingSettings.create(options)
+    if not (sheets and settings.rating_key):
+        raise UserError("Give the --rating_key, and one completed sheet or more.")
+    paths = list(map(Path, sheets))
+    return ratings.average_sheets(paths, Path(settings.rating_key), settings.encoding)

@@ -11,6 +11,7 @@ from typing import Any
 
 from absl import flags
 
+from guider.data.flag_files import expanded
 from guider.errors import UserError
 from guider.runs.options import Options, option, value_type
 
@@ -37,12 +38,18 @@ def take(values: Values, group: type[Options]) -> Values:
     return taken
 
 
+def refuse(unused: Values, mode: str) -> None:
+    if unused:
+        raise UserError(f"--{next(iter(unused))} does not go with {mode}.")
+
+
 def print_scores(scores: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(scores))
         return
     for key, value in scores.items():
-        print(key, f"{value:.4f}" if isinstance(value, float) else value)
+        if not isinstance(value, dict | list):
+            print(key, f"{value:.4f}" if isinstance(value, float) else value)
 
 
 def _define(groups: Sequence[type[Options]]) -> flags.FlagValues:
@@ -87,7 +94,7 @@ def run(
         logger.setLevel(logging.INFO)
     try:
         others = [argument for argument in arguments if argument not in ("--help", "-h")]
-        rest = defined(["", *others])[1:]
+        rest = defined(["", *expanded(others)])[1:]
         values = {name: defined[name].value for name in defined if defined[name].present}
         if len(others) < len(arguments):
             print(_help(usage or "", _define(shown(values) if shown else groups)))
@@ -103,3 +110,11 @@ def run(
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush once more on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        sys.stdout = None  # it may be what failed, and Python would flush it again
+        sys.exit(f"error: Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
+    except Exception as error:
+        # TensorFlow's is known by name, since it may not have been imported.
+        if not isinstance(error, MemoryError) and type(error).__name__ != "ResourceExhaustedError":
+            raise
+        sys.exit("error: Out of memory. Try a smaller --batch_size or --vocab_size, or less data.")

@@ -3,6 +3,7 @@
 These flags are those of one job: for the others', add --task=text, caption or style to --help.
 
   python -m guider.evaluate --run_dir=runs/emnlp-gmgan --at_self_bleu=0.2
+  python -m guider.evaluate --run_dir=runs/emnlp-gmgan --sweep
   python -m guider.evaluate --samples=generated.txt --references=test.txt --json
   python -m guider.evaluate --task=caption --samples=results.json --references=captions.json
   python -m guider.evaluate --run_dir=runs/yelp-guider --samples=from_negative,from_positive
@@ -17,6 +18,7 @@ from guider import api, cli
 from guider.data.caption_files import read_captions, read_results
 from guider.data.files import read_lines
 from guider.errors import UserError
+from guider.reporting.tables import sweep_table
 from guider.runs.caption_settings import MeteorSettings
 from guider.runs.options import Options, option
 from guider.runs.settings import LoadingSettings
@@ -50,16 +52,11 @@ _FILE_GROUPS: dict[str, list[type[Options]]] = {
 }
 
 
-def _refuse(unused: cli.Values, mode: str) -> None:
-    if unused:
-        raise UserError(f"--{next(iter(unused))} does not go with {mode}.")
-
-
 def _score_run(values: cli.Values, task: str | None) -> dict[str, Any]:
     loading = cli.take(values, LoadingSettings)
     job = LoadingSettings(**loading).folder().describe(*([task] if task else TASKS))["job"]
     scoring = cli.take(values, TASKS[job].scoring)
-    _refuse(values, f"--run_dir of a {job} run")
+    cli.refuse(values, f"--run_dir of a {job} run")
     return api.load(**loading).evaluate(**scoring)
 
 
@@ -71,7 +68,7 @@ def _score_files(values: cli.Values, task: str | None) -> dict[str, Any]:
     samples, references = Path(values["samples"]), Path(values["references"])
     task = task or ("caption" if samples.suffix.lower() == ".json" else "text")
     files, scoring = (cli.take(values, group) for group in _FILE_GROUPS[task])
-    _refuse(values, "--samples")
+    cli.refuse(values, "--samples")
     encoding, train_file = files.get("encoding"), files.get("train_file")
     if task == "text":
         training_text = read_lines(train_file, encoding) if train_file else None
@@ -86,7 +83,10 @@ def _score_files(values: cli.Values, task: str | None) -> dict[str, Any]:
 
 def _evaluate(values: cli.Values) -> None:
     as_json, task = values.pop("json", False), cli.take(values, Job).get("task")
-    cli.print_scores((_score_run if "run_dir" in values else _score_files)(values, task), as_json)
+    scores = (_score_run if "run_dir" in values else _score_files)(values, task)
+    cli.print_scores(scores, as_json)
+    if "sweep" in scores and not as_json:
+        print(f"\n{sweep_table(scores).as_text()}")
 
 
 def _groups(task: str) -> list[type[Options]]:

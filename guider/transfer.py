@@ -8,8 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from guider import api, cli
-from guider.data.corpus import checked_lines
-from guider.data.files import decoded_lines
+from guider.data.files import stream_lines
 from guider.runs.options import Options, option
 from guider.runs.settings import LoadingSettings
 from guider.runs.style_run import StoredStyleRun
@@ -24,10 +23,7 @@ class Input(Options):
 def _transfer(values: cli.Values) -> None:
     style, encoding = values.pop("to", None), values.pop("encoding", None)
     StoredStyleRun(LoadingSettings.create(values).folder()).style_id(style)
-    if data := sys.stdin.buffer.read():
-        name = "standard input"
-        # Read whole first, so that a bad line is refused before any output.
-        lines = list(checked_lines(decoded_lines(data, name, encoding), name))
+    if lines := stream_lines(sys.stdin.buffer, "standard input", encoding):
         for line in api.load(**values).stream(lines, to=style):
             print(line)
 

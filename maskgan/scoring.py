@@ -1,8 +1,9 @@
 """Fills windows and measures the fills. Likelihoods are in float32 with the full softmax."""
 
+import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from guider.engine.decoding import COLDEST
 from guider.engine.noise import Noise
 from guider.engine.packing import pack
 from guider.engine.precision import products_in
-from guider.engine.softmax import log_probabilities
+from guider.engine.softmax import BARRED, log_probabilities
+from guider.runs.samples import SHOWN, Sample
 from maskgan.gaps import SIGNATURE, as_batch, lay_out
 from maskgan.losses import sample_fills
 from maskgan.models import MaskGan
@@ -40,15 +42,14 @@ def unique_ngrams(ids: np.ndarray, mask: np.ndarray, n: int) -> float:
     return len(np.unique(grams, axis=0)) / max(1, len(grams))
 
 
-def bracketed(vocabulary: Vocabulary, ids: np.ndarray, mask: np.ndarray) -> list[str]:
-    """The rows of `ids` as text, with each gap in brackets."""
-    lines = []
-    for row, hidden in zip(ids.tolist(), mask, strict=False):
-        pairs = zip(vocabulary.decode(row), hidden, strict=False)
-        lines.append(
-            " ".join(f"[{word}]" if gap else word for word, gap in pairs).replace("] [", " ")
-        )
-    return lines
+def shown_fills(
+    vocabulary: Vocabulary, label_names: Sequence[str], fills: Windows, mask: np.ndarray
+) -> list[Sample]:
+    samples = []
+    for row, label, gaps in zip(*fills.take(slice(SHOWN)), mask, strict=False):
+        words, name = vocabulary.decode(row.tolist()), ["", *label_names][label]
+        samples.append(Sample(words=words, filled=gaps[: len(words)].tolist(), label=name))
+    return samples
 
 
 class Scorer:
@@ -60,7 +61,13 @@ class Scorer:
         self._infill = traced(self._infill_scores, input_signature=[SIGNATURE])
         self._verdicts = traced(self._verdict_logits, input_signature=[SIGNATURE])
 
-    def fill(self, windows: Windows, mask: np.ndarray, how: GuidedSampling = UNGUIDED) -> Windows:
+    def fill(
+        self,
+        windows: Windows,
+        mask: np.ndarray,
+        how: GuidedSampling = UNGUIDED,
+        barred: Sequence[int] = (),
+    ) -> Windows:
         guided = how.guidance != 1 and self._model.generator.conditional and windows.labels.any()
         filler = self._filler(how.temperature < COLDEST, how.top_p, bool(guided))
         parts = [
@@ -70,6 +77,7 @@ class Scorer:
                 index,
                 how.temperature,
                 how.guidance,
+                np.array(barred, np.int32),
             )
             for index, rows in enumerate(chunks(len(mask), _CHUNK))
         ]
@@ -117,13 +125,16 @@ class Scorer:
         generator = self._model.generator
         scalars = [*[tf.TensorSpec([], tf.int64)] * 2, *[tf.TensorSpec([], tf.float32)] * 2]
 
-        @tf.function(input_signature=[SIGNATURE, *scalars], autograph=False)
+        @tf.function(
+            input_signature=[SIGNATURE, *scalars, tf.TensorSpec([None], tf.int32)], autograph=False
+        )
         def filler(
             batch: Batch,
             seed: tf.Tensor,
             index: tf.Tensor,
             temperature: tf.Tensor,
             guidance: tf.Tensor,
+            barred: tf.Tensor,
         ) -> tf.Tensor:
             gaps = lay_out(batch)
             noise = Noise(Noise.whole(seed, index, _CHUNK).key, _CHUNK, 0, tf.size(gaps.labels))
@@ -133,6 +144,10 @@ class Scorer:
                     if guided
                     else generator.decoder_for(generator.encode(gaps), gaps)
                 )
+                counts = tf.math.unsorted_segment_sum(
+                    tf.ones_like(barred, tf.float32), barred, decoder.bias.shape[0]
+                )
+                decoder = dataclasses.replace(decoder, bias=decoder.bias + BARRED * counts)
                 return sample_fills(decoder, gaps, noise, None if greedy else temperature, top_p)
 
         return filler

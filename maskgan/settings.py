@@ -101,6 +101,7 @@ class GuidedSampling(SamplingSettings):
 class FillSettings(GuidedSampling):
     label: str | None = option(None, "The label to write for; by default none.")
     num_samples: int = option(1, "Fills of each text.", low=1, high=100_000)
+    tokens: bool = option(False, "Let a gap take any token: a comma, or the n't of don't.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,7 @@ from guider.engine.policy import policy_loss, rl_share, unit_scale
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.runs.folder import Arrays
+from guider.runs.samples import SHOWN
 from maskgan import losses, masking
 from maskgan.gaps import SIGNATURE, Gaps, lay_out
 from maskgan.models import Context, Verdicts
@@ -46,16 +47,12 @@ class LanguageModelling(Stage):
         self.batches = WindowBatches(
             bench.train, settings.length, settings.batch_size, settings.seed, self.name
         )
-        self.optimizer = Adam(
-            self.name, bench.model.lm.weights, settings.lm_learning_rate, settings.clip_norm
-        )
-        self.optimizers = [self.optimizer]
-        self.update = bench.cluster.compile(self.name, self._update, {"ids": IDS})
+        self.trains(bench.model.lm.weights, settings.lm_learning_rate, bench.cluster, {"ids": IDS})
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update({"ids": self.batches(step).ids}, step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return {"ids": self.batches(step).ids}
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         settings, text = self.bench.settings, pack(batch["ids"])
         with self.optimizer.tape() as tape:
             logits = self.bench.model.lm(text, dropout=Dropout(noise, settings.dropout))
@@ -94,16 +91,12 @@ class GeneratorPretraining(Stage):
         self.bench, settings = bench, bench.settings
         self.steps = settings.generator_pretrain_steps
         self.batches = bench.masked_batches(self.name, settings.label_dropout)
-        self.optimizer = Adam(
-            self.name, bench.model.generator.weights, settings.learning_rate, settings.clip_norm
-        )
-        self.optimizers = [self.optimizer]
-        self.update = bench.cluster.compile(self.name, self._update, SIGNATURE)
+        self.trains(bench.model.generator.weights, settings.learning_rate, bench.cluster, SIGNATURE)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.batches(step, self.bench.settings.span), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.batches(step, self.bench.settings.span)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         bench, gaps = self.bench, lay_out(batch)
         with self.optimizer.tape() as tape:
             context = bench.model.generator.encode(gaps, Dropout(noise, bench.settings.dropout))
@@ -116,7 +109,7 @@ class GeneratorPretraining(Stage):
         bench = self.bench
         perplexity = bench.scorer.masked_perplexity(bench.valid, bench.valid_mask)
         return Validation(
-            -perplexity, {"perplexity": perplexity}, bench.shown(bench.validation_fills(8))
+            -perplexity, {"perplexity": perplexity}, bench.shown(bench.validation_fills(SHOWN))
         )
 
 
@@ -141,6 +134,10 @@ class Critic:
         return losses.advantages(returned, values, self.settings.advantage_clip), logs
 
 
+def _span_at(settings: MaskGanSettings, fraction: float) -> int:
+    return masking.curriculum_span(settings.first_span, settings.span, fraction)
+
+
 class DiscriminatorPretraining(Stage):
     """Section 3.2, and the discriminator's turns in adversarial training."""
 
@@ -148,22 +145,22 @@ class DiscriminatorPretraining(Stage):
     time_share = 0.1
     validate_every = 150
 
-    def __init__(self, bench: Workbench, stream: str = name, soft: bool = False) -> None:
+    def __init__(self, bench: Workbench, name: str = name, soft: bool = False) -> None:
         """With `soft`, the fakes are Teacher REINFORCE's, not samples."""
-        self.bench, self.soft, settings = bench, soft, bench.settings
+        self.name, self.bench, self.soft, settings = name, bench, soft, bench.settings
         self.steps = settings.discriminator_pretrain_steps
-        self.span = settings.span
-        self.batches = bench.masked_batches(stream)
+        self.batches = bench.masked_batches(name)
         rate = settings.discriminator_learning_rate
-        self.optimizer = Adam(stream, bench.model.discriminator.weights, rate, settings.clip_norm)
-        self.critic = Critic(bench, stream)
-        self.optimizers = [self.optimizer, self.critic.optimizer]
-        self.update = bench.cluster.compile(stream, self._update, SIGNATURE)
+        self.trains(bench.model.discriminator.weights, rate, bench.cluster, SIGNATURE)
+        self.critic = Critic(bench, name)
+        self.optimizers.append(self.critic.optimizer)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.batches(step, self.span), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        settings = self.bench.settings
+        span = settings.span if self.name == "discriminator" else _span_at(settings, fraction)
+        return self.batches(step, span)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         generator, judge = self.bench.model.generator, self.bench.model.discriminator
         gaps, dropout = lay_out(batch), Dropout(noise, self.bench.settings.dropout)
         written = generator.encode(gaps)
@@ -217,23 +214,20 @@ class AdversarialTraining(Stage):
         self.steps = settings.adversarial_steps
         self.batches = bench.masked_batches(self.name, settings.label_dropout)
         rate = settings.policy_learning_rate
-        self.optimizer = Adam(self.name, bench.model.generator.weights, rate, settings.clip_norm)
+        self.trains(bench.model.generator.weights, rate, bench.cluster, SIGNATURE)
         self.rival = DiscriminatorPretraining(
             bench, "rival", settings.objective == "teacher_reinforce"
         )
-        self.optimizers = [self.optimizer, *self.rival.optimizers]
-        self.update = bench.cluster.compile(self.name, self._update, SIGNATURE)
+        self.optimizers += self.rival.optimizers
 
     def step(self, step: int, fraction: float) -> Logs:
-        logs = self.policy_step(step, fraction)
+        logs = super().step(step, fraction)
         return logs | rival_turn(self.rival, step, fraction, self.bench.settings)
 
-    def policy_step(self, step: int, fraction: float) -> Logs:
-        settings = self.bench.settings
-        self.rival.span = masking.curriculum_span(settings.first_span, settings.span, fraction)
-        return self.update(self.batches(step, self.rival.span), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.batches(step, _span_at(self.bench.settings, fraction))
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         settings, gaps = self.bench.settings, lay_out(batch)
         generator, judge = self.bench.model.generator, self.bench.model.discriminator
         judged = judge.encode(gaps)

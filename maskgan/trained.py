@@ -12,10 +12,11 @@ from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.judges.classifier import ClassifierData, PooledGRU, train_classifier
 from guider.runs.judge_settings import ClassifierSettings
+from guider.runs.samples import SHOWN, Sample
 from maskgan import evaluation
 from maskgan.models import MaskGan
 from maskgan.run import StoredMaskGanRun
-from maskgan.scoring import Scorer
+from maskgan.scoring import Scorer, shown_fills
 from maskgan.settings import FillSettings, GuidedSampling, ScoringSettings
 from maskgan.typed import GappedText, as_windows, parse_gaps
 
@@ -39,10 +40,17 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
         label = self.stored.requested_label(settings.label)
         gapped = [parse_gaps(text, self.stored.tokenizer, self.settings.length) for text in texts]
         copies = [text for text in gapped for _ in range(settings.num_samples)]
-        return self.fill_gapped(copies, [label] * len(copies), settings)
+        # Typed text keeps its spaces, so only whole words read well in its gaps.
+        alone, vocabulary = self.stored.tokenizer.stands_alone, self.stored.vocabulary
+        parts = [] if settings.tokens else [word for word in vocabulary.words if not alone(word)]
+        return self.fill_gapped(copies, [label] * len(copies), settings, vocabulary.encode(parts))
 
     def fill_gapped(
-        self, texts: Sequence[GappedText], labels: Sequence[int], how: GuidedSampling
+        self,
+        texts: Sequence[GappedText],
+        labels: Sequence[int],
+        how: GuidedSampling,
+        barred: Sequence[int] = (),
     ) -> list[str]:
         tokenizer, vocabulary = self.stored.tokenizer, self.stored.vocabulary
         words: list[list[str]] = [[] for _ in texts]
@@ -51,12 +59,12 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
             windows = as_windows(ids, [labels[row] for row in rows])
             mask = windows.ids == MASK
             for row, fill, gaps in zip(
-                rows, self.scorer.fill(windows, mask, how).ids, mask, strict=True
+                rows, self.scorer.fill(windows, mask, how, barred).ids, mask, strict=True
             ):
                 words[row] = vocabulary.decode(fill[gaps].tolist())
         return [text.filled(fill, tokenizer) for text, fill in zip(texts, words, strict=True)]
 
-    def evaluate(self, **options: Any) -> dict[str, Any]:
+    def examine(self, options: dict[str, Any]) -> tuple[dict[str, Any], list[Sample]]:
         settings = ScoringSettings.create(options)
         length, span = self.settings.length, settings.span or self.settings.span
         if span >= length:
@@ -65,9 +73,7 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
         exam = evaluation.Exam.of(documents, length, span, settings.num_windows)
         judged = self.stage in ("discriminator", "adversarial")
         scores: dict[str, Any] = {
-            "model": self.settings.model,
-            "stage": self.stage,
-            "step": self.step,
+            **self.origin(),
             "split": settings.split,
             "train_texts": self.stored.data["train_texts"],
             "num_windows": len(exam.mask),
@@ -75,9 +81,14 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
             **evaluation.real_text_scores(self.scorer, exam),
             **evaluation.language_scores(self.scorer, exam, settings.seed, judged),
         }
-        return scores | (
-            self._classifier_tests(settings, span) if settings.classifier_steps else {}
+        if settings.classifier_steps:
+            scores |= self._classifier_tests(settings, span)
+        how, mask = (
+            GuidedSampling(seed=settings.seed, guidance=settings.guidance),
+            exam.mask[:SHOWN],
         )
+        fills = self.scorer.fill(exam.windows.take(slice(SHOWN)), mask, how)
+        return scores, shown_fills(self.stored.vocabulary, self.labels, fills, mask)
 
     def classifier_data(self, *splits: Documents) -> ClassifierData:
         """For the given training and validation texts, or else the run's labelled ones."""

@@ -15,7 +15,7 @@ from maskgan import masking
 
 GAP = "___"
 _GAP = re.compile(r"_{3,}")
-_PIECE = re.compile(r"\s*\S+")
+_PIECE, _CHARACTER = re.compile(r"\s*\S+"), re.compile(r"\s+|\S")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,28 +24,34 @@ class GappedText:
 
     kept: Sequence[str]
     sizes: Sequence[int]
+    # The gap took the space before it, which its fill brings back unless it starts with a comma.
+    unspaced: bool = False
 
     def ids(self, tokenizer: Tokenizer, vocabulary: Vocabulary) -> list[int]:
         parts = zip(self.kept, [*self.sizes, 0], strict=True)
         return [
             i
             for text, size in parts
-            for i in vocabulary.encode(tokenizer.split(text)) + [MASK] * size
+            for i in vocabulary.encode(tokenizer.split(text, beside_more=True)) + [MASK] * size
         ]
 
     def filled(self, words: Sequence[str], tokenizer: Tokenizer) -> str:
-        supply = iter(words)
+        supply, before = iter(words), ["x"] * self.unspaced
         fills = [
-            tokenizer.join(list(itertools.islice(supply, size))).strip() for size in self.sizes
+            tokenizer.join([*before, *itertools.islice(supply, size)])[len(before) :]
+            for size in self.sizes
         ]
+        fills = fills if self.unspaced else [fill.strip() or fill for fill in fills]
         return "".join(itertools.chain(*zip(self.kept, [*fills, ""], strict=True)))
 
 
 def parse_gaps(text: str, tokenizer: Tokenizer, length: int) -> GappedText:
     kept = _GAP.split(text)
+    if not tokenizer.separator:  # spaces between gaps only tell them apart
+        kept[1:-1] = [part if part.strip() else "" for part in kept[1:-1]]
     if len(kept) == 1:
         raise UserError(f"The text has no gap. Write {GAP} for each word to fill in.")
-    words = len(kept) - 1 + sum(len(tokenizer.split(part)) for part in kept)
+    words = len(kept) - 1 + sum(len(tokenizer.split(part, beside_more=True)) for part in kept)
     if words > length:
         raise UserError(f"The text has {words} words and marks; this run reads at most {length}.")
     return GappedText(kept, [1] * (len(kept) - 1))
@@ -64,9 +70,8 @@ def cut_gaps(
         (start,) = masking.span_starts(total, sizes, random)
         words = sum(counts[start : start + size])
         if start and words:
-            yield GappedText(
-                ["".join(pieces[:start]) + " ", "".join(pieces[start + size :])], [words]
-            )
+            around = "".join(pieces[:start]), "".join(pieces[start + size :])
+            yield GappedText(around, [words], unspaced=True)
         else:
             yield GappedText(["".join(pieces)], [])
 
@@ -74,8 +79,9 @@ def cut_gaps(
 def _windows(text: str, tokenizer: Tokenizer, length: int) -> Iterator[tuple[list[str], list[int]]]:
     pieces: list[str] = []
     counts: list[int] = []
-    for piece in _PIECE.findall(strip_layout(text).strip()):
-        count = len(tokenizer.split(piece))
+    pattern = _PIECE if tokenizer.separator else _CHARACTER
+    for piece in pattern.findall(strip_layout(text).strip()):
+        count = len(tokenizer.split(piece, beside_more=True))
         if pieces and sum(counts) + count > length:
             yield pieces, counts
             pieces, counts = [], []

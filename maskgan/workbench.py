@@ -12,14 +12,14 @@ from guider.engine.batching import WindowBatches
 from guider.engine.checkpoints import named_weights, restore
 from guider.engine.cluster import Cluster
 from guider.runs.folder import Arrays
+from guider.runs.samples import Sample
 from maskgan import masking
 from maskgan.gaps import as_batch
 from maskgan.models import MaskGan
-from maskgan.scoring import Scorer, bracketed
+from maskgan.scoring import Scorer, shown_fills
 from maskgan.settings import MaskGanSettings
 
 _VALIDATION_WINDOWS = 640
-_SHOWN = 8
 
 
 class Workbench:
@@ -77,5 +77,5 @@ class Workbench:
     def validation_fills(self, count: int | None = None) -> Windows:
         return self.scorer.fill(self.valid.take(slice(count)), self.valid_mask[:count])
 
-    def shown(self, fills: Windows) -> list[str]:
-        return bracketed(self.corpus.vocabulary, fills.ids[:_SHOWN], self.valid_mask)
+    def shown(self, fills: Windows) -> list[Sample]:
+        return shown_fills(self.corpus.vocabulary, self.corpus.label_names, fills, self.valid_mask)

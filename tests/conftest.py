@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,9 @@ def style_files(tmp_path_factory):
 @pytest.fixture(scope="session")
 def reviews_file(tmp_path_factory):
     return write_reviews(tmp_path_factory.mktemp("reviews") / "reviews.csv")
+
+
+@pytest.fixture
+def stored_runs(tmp_path):
+    """A copy, since scoring a run adds to its folder."""
+    return shutil.copytree(toy.ROOT / "tests/stored_runs/format_1", tmp_path / "stored")

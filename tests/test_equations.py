@@ -96,6 +96,14 @@ def test_equation_11_and_its_ablations_give_nothing_after_the_end(example, gamma
         ((None, final), present * final[:, None]),
     ]:
         np.testing.assert_allclose(rewards.q_values(*factors, present, gamma), expected, atol=1e-5)
+    steady = rewards.q_values(0.6 * present, final, present, gamma, averaged=True)
+    np.testing.assert_allclose(steady, 0.6 * present * final[:, None], atol=1e-5)
+    means = rewards.q_values(feature, None, present, gamma, averaged=True)
+    for row, words in enumerate(example.sentences):
+        weights = oracle.discounted(np.ones(len(words)), gamma)
+        np.testing.assert_allclose(
+            means[row, : len(words)] * weights, sums[row, : len(words)], atol=1e-5
+        )
 
 
 def test_the_discriminator(example):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from guider import api, cli, train
+from guider import cli
 from guider.runs.caption_settings import CaptionSettings
 from guider.runs.folder import RunFolder
 from guider.runs.style_settings import StyleSettings
@@ -27,13 +27,6 @@ def test_a_flag_file_holds_valid_settings(path):
     kind, parsed = next(kind for name, kind in kinds.items() if name in path.name), []
     cli.run(lambda values: parsed.append(kind.create(values)), "", [kind], [f"--flagfile={path}"])
     assert parsed[0] != kind()
-
-
-def test_the_papers_gmgan_trains(toy_options, tmp_path):
-    flags = toy.as_flags(toy_options | {"run_dir": tmp_path, "max_steps": 2})
-    train.main([f"--flagfile={toy.ROOT}/flags/paper/gmgan.cfg", *flags])
-    run = api.load(tmp_path)
-    assert (run.stage, run.settings.gate, len(run.generate(3))) == ("adversarial", "logits", 3)
 
 
 def test_the_papers_maskgan_trains_from_the_language_model_alone(reviews_file, tmp_path):

@@ -7,6 +7,7 @@ import tensorflow as tf
 from guider.engine.checkpoints import named_weights, restore, snapshot
 from guider.engine.noise import Noise
 from guider.engine.packing import pack
+from guider.tasks.gmgan import baselined
 from guider.tasks.text_sampler import sample_batch
 from tests import toy
 from tests.graphs import host_only_operations
@@ -107,7 +108,7 @@ def test_only_the_rewarded_sentence_is_credited_in_any_order(toy_file, monkeypat
         verdicts = tf.where(tf.range(6) == lucky, 20.0, -20.0)
         monkeypatch.setattr(job.model.discriminator, "call", lambda _, v=verdicts: v)
         samples = pack(ids)
-        advantages, _ = job.stages[-1].advantages(ids, samples, None)
+        advantages = baselined(job.stages[-1].values(ids, samples, None, noise)[0], samples)
         assert set(samples.rows[advantages > 1e-3].numpy()) == {lucky}
 
 

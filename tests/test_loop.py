@@ -17,6 +17,8 @@ from guider.errors import UserError
 from guider.runs.folder import RunFolder
 from guider.runs.settings import TrainingSettings
 
+SAMPLES = [{"text": "**x** <b>\n# y"}]
+
 
 class Counting(Stage):
     """Adds 1 to a weight in each step."""
@@ -33,9 +35,11 @@ class Counting(Stage):
         self.on_step(step)
         return {"loss": tf.constant(self.loss)}
 
+    batch = learn = None
+
     def validate(self, history):
         score = self.scores[(self.done - 1) // 2]
-        return Validation(score() if callable(score) else score, {"done": self.done}, ["**x** <b>"])
+        return Validation(score() if callable(score) else score, {"done": self.done}, SAMPLES)
 
 
 def run(path, *scripts, on_step=lambda step: None, loss=1.0, **options):
@@ -112,4 +116,4 @@ def test_tensorboard_gets_losses_metrics_and_samples_as_plain_text(tmp_path):
     run(tmp_path, [1])
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert set(events.Tags()["tensors"]) == {"s0/loss", "s0_validation/done", "s0_samples"}
-    assert events.Tensors("s0_samples")[0].tensor_proto.string_val == [b"    **x** <b>\n"]
+    assert events.Tensors("s0_samples")[0].tensor_proto.string_val == [b"    **x** <b>\n    # y\n"]

@@ -52,7 +52,7 @@ def test_a_moved_run_gives_the_same_text_in_a_fresh_process(toy_run, trained, to
     moved = shutil.copytree(toy_run, tmp_path / "moved")
     (moved / "checkpoints/latest.npz").unlink()  # and with it the optimiser
     done = toy.command("guider.generate", f"--run_dir={moved}", "--num_samples=20", "--seed=5")
-    assert done.stdout.splitlines() == trained.generate(20, seed=5)
+    assert (done.stdout.splitlines(), done.stderr) == (trained.generate(20, seed=5), "")
     assert str(toy_file.parent) not in (moved / "run.json").read_text()
 
 
@@ -78,20 +78,20 @@ def test_scoring_a_run_agrees_with_scoring_its_generated_text(tmp_path, model):
     assert run.generate(1, prefix="Zoë can't", tokens=True)[0].startswith("Zoë ca n't ")
 
 
-def test_evaluation_at_a_given_diversity():
-    trained = api.load(toy.ROOT / "tests/stored_runs/format_1/text")
+def test_evaluation_at_a_given_diversity(stored_runs):
+    trained = api.load(stored_runs / "text")
     common = {"num_samples": 1000, "importance_samples": 0}
     target = trained.evaluate(**common, temperature=1.2, self_bleu_samples=500)["self_bleu_4"]
     found = trained.evaluate(**common, at_self_bleu=target)
-    assert found["self_bleu_4"] == pytest.approx(target, abs=0.01)
+    assert target - 0.01 < found["self_bleu_4"] <= target
     assert (found["temperature"], found["self_bleu_samples"]) == (pytest.approx(1.2, abs=0.05), 500)
 
 
 def test_copied_samples_are_counted(trained, toy_file, monkeypatch):
-    held_out = {" ".join(s) for split in ("valid", "test") for s in trained.stored.held_out(split)}
+    held_out = {" ".join(s) for split in ("valid", "test") for s in trained.stored.sentences(split)}
     seen = next(line for line in toy_file.read_text().splitlines() if line not in held_out)
     rows = [trained.stored.vocabulary.encode(s.split()) for s in (seen, *sorted(held_out)[:3])]
-    monkeypatch.setattr(trained._sampler, "sample", lambda *_: rows)
+    monkeypatch.setattr(trained._sampler, "sample", lambda count, *_: (rows * 3)[:count])
     assert trained.evaluate(num_samples=4, importance_samples=0)["copy_rate"] == 0.25
 
 

@@ -7,24 +7,21 @@ import pytest
 
 from guider import api
 from maskgan import api as maskgan_api
-from tests.toy import ROOT
-
-FORMAT_1 = ROOT / "tests/stored_runs/format_1"
 
 
-def test_a_text_run_of_format_1():
-    run = api.load(FORMAT_1 / "text", precision="float32")
+def test_a_text_run_of_format_1(stored_runs):
+    run = api.load(stored_runs / "text", precision="float32")
     assert run.generate(1, temperature=0) == ["a red bird likes us ."]
     scores = run.evaluate(num_samples=10)
     assert (scores["stage"], scores["num_references"]) == ("adversarial", 5)
     assert scores["nll"] == pytest.approx(1.09046, abs=1e-3)
     assert scores["reward_real"] == pytest.approx(0.65233, abs=1e-3)
     for checkpoint in ("pretrain", "latest"):
-        assert api.load(FORMAT_1 / "text", checkpoint=checkpoint).step > 0
+        assert api.load(stored_runs / "text", checkpoint=checkpoint).step > 0
 
 
-def test_a_maskgan_run_of_format_1():
-    run = maskgan_api.load(FORMAT_1 / "maskgan", precision="float32")
+def test_a_maskgan_run_of_format_1(stored_runs):
+    run = maskgan_api.load(stored_runs / "maskgan", precision="float32")
     fills = run.fill(
         "the plot was ___ and the ___ was ___ .", label="bad", temperature=0, guidance=2
     )
@@ -34,11 +31,11 @@ def test_a_maskgan_run_of_format_1():
     assert scores["infill_perplexity"] == pytest.approx(1.57731, abs=1e-3)
     assert len(run.stored.documents("train")) == 105
     for checkpoint in ("lm", "generator", "discriminator", "latest"):
-        assert maskgan_api.load(FORMAT_1 / "maskgan", checkpoint=checkpoint).step > 0
+        assert maskgan_api.load(stored_runs / "maskgan", checkpoint=checkpoint).step > 0
 
 
-def test_a_caption_run_of_format_1():
-    run = api.load(FORMAT_1 / "caption", precision="float32")
+def test_a_caption_run_of_format_1(stored_runs):
+    run = api.load(stored_runs / "caption", precision="float32")
     captions = run.captioner(run.stored.gallery("test").features)
     assert list(map(" ".join, captions[:2])) == [
         "a red box on the grass",
@@ -47,16 +44,16 @@ def test_a_caption_run_of_format_1():
     scores = run.evaluate(beam_size=2)
     assert (scores["stage"], scores["cider"]) == ("self_critical", pytest.approx(6.3579, abs=1e-3))
     for checkpoint in ("pretrain", "latest"):
-        assert api.load(FORMAT_1 / "caption", checkpoint=checkpoint).step > 0
+        assert api.load(stored_runs / "caption", checkpoint=checkpoint).step > 0
 
 
-def test_a_style_run_of_format_1(tmp_path):
-    run = api.load(FORMAT_1 / "style", precision="float32")
+def test_a_style_run_of_format_1(stored_runs):
+    run = api.load(stored_runs / "style", precision="float32")
     assert run.transfer(["The tea is vile today."], to="glad") == ["The tea is super today."]
-    scores = run.evaluate(judge_steps=1, judge_dir=tmp_path)
+    scores = run.evaluate(judge_steps=1)
     assert (scores["stage"], scores["source_bleu"]) == (
         "transfer",
         pytest.approx(30.9391, abs=1e-3),
     )
     for checkpoint in ("pretrain", "latest"):
-        assert api.load(FORMAT_1 / "style", checkpoint=checkpoint).step > 0
+        assert api.load(stored_runs / "style", checkpoint=checkpoint).step > 0

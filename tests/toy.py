@@ -27,6 +27,7 @@ TINY = {
     "tokenizer": "spaces",
     "embedding_size": 12,
     "hidden_size": 16,
+    "guider_size": 16,
     "feature_size": 20,
     "latent_size": 3,
     "discriminator_size": 16,

@@ -124,9 +124,8 @@ def _encoded(
 ) -> CaptionCorpus:
     (images, features), index = galleries.pop("train"), open_index()
     text = Sentences.from_ids(map(index.__getitem__, c) for i in images for c in i.captions)
-    vocabulary = Vocabulary.commonest(list(index), text.counts(len(index)), vocab_size, min_count)
-    if not vocabulary.words:
-        raise UserError(f"No word of the captions occurs --min_count={min_count} times.")
+    counts = text.counts(len(index))
+    vocabulary = Vocabulary.commonest(list(index), counts, vocab_size, min_count, "the captions")
     new_ids = np.array(vocabulary.encode(index), np.int32)
     rare = new_ids == UNKNOWN
     new_ids[rare] = len(vocabulary) + np.arange(rare.sum())

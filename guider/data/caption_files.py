@@ -4,12 +4,12 @@ import dataclasses
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from guider.data.files import read_lines, write_text
+from guider.data.files import read_json, read_lines, write_text
 from guider.data.pictures import SUFFIXES
-from guider.data.tables import delimited_rows
+from guider.data.tables import delimited_rows, plain_number
 from guider.errors import UserError
 
 ImageId = int | str
@@ -35,22 +35,23 @@ class Captioned:
 Captions = dict[str, Captioned]  # by the picture's name
 
 
-def _json(path: Path, encoding: str | None) -> object:
-    try:
-        return json.loads("".join(read_lines(path, encoding)))
-    except ValueError as error:
-        raise UserError(f"{path} is not JSON: {error}.") from error
+def _image_id(value: ImageId | float) -> ImageId:
+    """Other programs write 7 as 7.0 or "7"."""
+    text = plain_number(str(value).strip())
+    return int(text) if re.fullmatch("0|[1-9][0-9]{0,17}", text) else text
 
 
 def _read_coco(path: Path, encoding: str | None) -> Captions:
     try:
-        data: dict = _json(path, encoding)  # type: ignore[assignment]
+        data = read_json(path, encoding)
         found: Captions = {}
         # COCO's own scorer needs no file names, so reference files may lack them.
-        names = {i["id"]: str(i.get("file_name", i["id"])) for i in data["images"]}
+        names = {
+            _image_id(i["id"]): str(i.get("file_name", i["id"])).strip() for i in data["images"]
+        }
         for note in data["annotations"]:
-            name = unicodedata.normalize("NFC", names[note["image_id"]])
-            image = found.setdefault(name, Captioned(note["image_id"], []))
+            id_ = _image_id(note["image_id"])
+            image = found.setdefault(unicodedata.normalize("NFC", names[id_]), Captioned(id_, []))
             image.captions.append(note["caption"].strip())
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(
@@ -105,9 +106,9 @@ def read_captions(path: Path, encoding: str | None = None) -> Captions:
 
 
 def read_results(path: Path, encoding: str | None = None) -> dict[ImageId, str]:
-    rows: Iterable[dict] = _json(path, encoding)  # type: ignore[assignment]
+    rows = read_json(path, encoding)
     try:
-        pairs = [(row["image_id"], row["caption"].strip()) for row in rows]
+        pairs = [(_image_id(row["image_id"]), row["caption"].strip()) for row in rows]
         found = dict(pairs)
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is not a list of objects with image_id and caption.") from error

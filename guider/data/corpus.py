@@ -1,8 +1,6 @@
 """Builds a corpus from files of one sentence a line."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,8 @@ from guider.data.sentences import Sentences
 from guider.data.splits import NO_LABEL, Splitter
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
-from guider.errors import UserError
 
-MAX_LINE_CHARACTERS = 100_000
+_MOST_SAMPLED = 50_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,22 +21,9 @@ class Corpus:
     vocabulary: Vocabulary
     train: Sentences
     train_fingerprints: np.ndarray  # sorted, for spotting copied samples
+    train_sample: list[list[str]]  # shuffled, for the judges
     held_out: dict[str, list[list[str]]]  # "valid" and "test", rare words and all
     record: dict[str, Any]  # sizes and hashes
-
-
-def checked_lines(lines: Iterable[str], source: object) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise UserError(
-                f"Line {number} of {source} has over {MAX_LINE_CHARACTERS:,} characters. "
-                "Put one sentence on each line."
-            )
-        yield line
-
-
-def sentence_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    return checked_lines(read_lines(path, encoding), path)
 
 
 def build_corpus(
@@ -54,10 +38,10 @@ def build_corpus(
     """Any split that `files` lacks is held out of the training text."""
     splitter = Splitter()
     splits, record = splitter.splits, splitter.record
-    for name, path in files.items():
-        lines = sentence_lines(path, encoding)
-        splitter.add(name, path, ((tokenizer.split(line), NO_LABEL) for line in lines))
     record["files"] = {name: describe_file(path) for name, path in files.items()}
+    for name, path in files.items():
+        lines = read_lines(path, encoding)
+        splitter.add(name, path, ((tokenizer.split(line), NO_LABEL) for line in lines))
     record["sentences_in_train_file"] = len(splits["train"])
     for name in files:
         splitter.drop_long(name, max_length)
@@ -65,11 +49,13 @@ def build_corpus(
     vocabulary, new_ids = splitter.choose_vocabulary(vocab_size, min_count)
     train = splits["train"]
     record["longest_sentence"] = int(train.sentences.lengths.max())
+    sampled = np.random.default_rng(0).permutation(len(train))
     return Corpus(
         tokenizer,
         vocabulary,
         train.sentences.renumbered(new_ids),
         np.unique(train.fingerprints),
+        splitter.words("train", sampled[:_MOST_SAMPLED]),
         splitter.held_out_words(),
         record,
     )

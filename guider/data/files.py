@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import io
+import json
 import logging
 import os
 from collections.abc import Iterator
@@ -15,22 +16,70 @@ from guider.errors import UserError
 
 log = logging.getLogger(__name__)
 
+MAX_LINE_CHARACTERS, MAX_FILE_BYTES = 1_000_000, 4 * 10**9
+_BLOCK = 4 * MAX_LINE_CHARACTERS  # bytes that no permitted line can fill
 _LIKELY_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+
+
+def _bytes_of(file: IO[bytes], source: object) -> bytes:
+    """Stops at the first block that is past a limit, so that a refusal is quick and small."""
+    data = io.BytesIO()
+    while block := file.read(_BLOCK):
+        if len(block) == _BLOCK and b"\n" not in block and b"\r" not in block:
+            raise _too_long("A line", source)
+        data.write(block)
+    return data.getvalue()
+
+
+def _too_long(line: str, source: object) -> UserError:
+    return UserError(
+        f"{line} of {source} has over {MAX_LINE_CHARACTERS:,} characters. Put one text a line."
+    )
+
+
+@contextlib.contextmanager
+def _opened(path: str | Path) -> Iterator[IO[bytes]]:
+    try:
+        with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise UserError(f"{path} is larger than {MAX_FILE_BYTES // 10**9} GB.")
+            yield file
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
     """Yields a file's lines with their line ends. The encoding is detected unless given."""
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    if not data.strip():
+    with _opened(path) as file:
+        data = _bytes_of(file, path)
+    if not data or data.isspace():
         raise UserError(f"{path} is empty.")
-    yield from decoded_lines(data, path, encoding)
+    yield from _checked(_decoded(data, path, encoding), path)
 
 
-def decoded_lines(data: bytes, path: str | Path, encoding: str | None) -> Iterator[str]:
-    """`path` names the bytes in messages."""
+def stream_lines(file: IO[bytes], source: str, encoding: str | None) -> list[str]:
+    """Read whole, so that a bad line is refused before any output."""
+    data = _bytes_of(file, source)
+    return list(_checked(_decoded(data, source, encoding), source)) if data else []
+
+
+def read_json(path: Path, encoding: str | None = None) -> Any:
+    with _opened(path) as file:
+        data = file.read()
+    try:
+        return json.loads("".join(_decoded(data, path, encoding)))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not JSON: {error}.") from error
+
+
+def _checked(lines: Iterator[str], source: object) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise _too_long(f"Line {number}", source)
+        yield line
+
+
+def _decoded(data: bytes, path: object, encoding: str | None) -> Iterator[str]:
     encoding = (
         encoding
         or chardet.detect(data, include_encodings=_LIKELY_ENCODINGS, max_bytes=len(data))[
@@ -52,7 +101,9 @@ def decoded_lines(data: bytes, path: str | Path, encoding: str | None) -> Iterat
 
 def describe_file(path: Path) -> dict[str, Any]:
     """Identifies a file without revealing where it is kept."""
-    with path.open("rb") as file:
+    if path.is_fifo() or path.is_char_device():
+        raise UserError(f"{path} is a pipe or a device. Save the text as a file.")
+    with _opened(path) as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return {"name": path.name, "bytes": path.stat().st_size, "sha256": digest}
 
@@ -69,7 +120,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     partial = path.with_name(path.name + ".partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # a folder from elsewhere might have a link there
+        with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

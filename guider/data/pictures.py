@@ -58,8 +58,11 @@ def pictures_in_archive(archive: zipfile.ZipFile) -> Iterator[Picture]:
         yield Picture(name.rpartition("/")[2], zipfile.Path(archive, name).read_bytes)
 
 
-def pixels(name: str, data: bytes) -> np.ndarray:
-    """[SIDE, SIDE, 3] bytes: upright, squashed, and on white where it is transparent."""
+def pixels(name: str, data: bytes, keep_shape: bool = False) -> np.ndarray:
+    """[SIDE, SIDE, 3] bytes: upright, squashed, and on white where it is transparent.
+
+    With `keep_shape`, only the longer side is SIDE.
+    """
     try:
         from PIL import Image, ImageOps
     except ImportError as error:
@@ -74,7 +77,9 @@ def pixels(name: str, data: bytes) -> np.ndarray:
             image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I;16"):  # Pillow would clip these to 255
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        small = image.convert("RGBA").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+        fitted = (-(-SIDE * side // max(image.size)) for side in image.size)
+        width, height = fitted if keep_shape else (SIDE, SIDE)
+        small = image.convert("RGBA").resize((width, height), Image.Resampling.BICUBIC)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UserError(f"{name} has more than {MAX_PIXELS // 10**6} million pixels.") from error
     except (OSError, ValueError, SyntaxError) as error:

@@ -5,10 +5,11 @@ import difflib
 import functools
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from guider.data.sentences import Words
-from guider.data.tokenizers import Tokenizer
+from guider.data.tokenizers import SPACE, Tokenizer, visible
 from guider.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
 
 NUMBER = "_num_"  # stands for every number in the Yelp training text
@@ -53,15 +54,20 @@ class Lexicon:
             found += lost
         return found or list(range(len(source)))
 
-    def sentences(self, line: str, longest: int) -> Iterator["TypedSentence"]:
+    def sentences(self, line: str, longest: int) -> Iterator["TypedSentence | TypedCharacters"]:
         """Cuts a line after each sentence, and wherever one outgrows the training text."""
+        line = " ".join(unicodedata.normalize("NFC", visible(line)).split())
+        if self.tokenizer.kind == "characters":
+            for part in re.findall(f"(?:[^。！？]{{1,{longest}}}|[。！？])[。！？]?", line):
+                yield TypedCharacters([SPACE if c == " " else c for c in part])
+            return
         pieces = [(piece, self._split(piece)) for piece in line.split()]
         tokenised = bool(_LOOSE_MARK.search(line)) and all(len(words) == 1 for _, words in pieces)
         first = count = 0
         for stop, (piece, words) in enumerate(pieces, 1):
             count += len(words)
             ends = stop == len(pieces) or (
-                _SENTENCE_END.fullmatch(piece) and any(map(str.isalnum, pieces[stop][0]))
+                _SENTENCE_END.fullmatch(piece[-50:]) and any(map(str.isalnum, pieces[stop][0]))
             )
             if ends or count >= longest:
                 opening = pieces[first][1][0]
@@ -73,6 +79,15 @@ class Lexicon:
         """Tokenised training text has words, such as "mr.", that a tokeniser would split."""
         whole = self.tokenizer.kind == "spaces" and self.encode([piece]) != [UNKNOWN]
         return [piece] if whole else _RAW.split(piece) or [piece]
+
+
+@dataclasses.dataclass(frozen=True)
+class TypedCharacters:
+    words: list[str]
+
+    def rewritten(self, rewriting: Rewriting) -> str:
+        parts = [part if isinstance(part, str) else self.words[part] for part in rewriting]
+        return Tokenizer("characters").join(parts)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -78,13 +78,13 @@ class Splitter:
         short = self.splits[name].sentences.lengths <= max_length
         self.keep_only(name, short, "too_long", f"are longer than --max_length={max_length} words")
 
+    def words(self, name: str, rows: Iterable[int]) -> list[list[str]]:
+        """Those sentences of a split, rare words and all."""
+        words, text = list(self.index), self.splits[name].sentences
+        return [[words[i] for i in text[row].tolist()] for row in rows]
+
     def held_out_words(self) -> dict[str, list[list[str]]]:
-        """The validation and test sentences, rare words and all."""
-        words, texts = list(self.index), {n: self.splits[n].sentences for n in ("valid", "test")}
-        return {
-            name: [[words[i] for i in text[row].tolist()] for row in range(len(text))]
-            for name, text in texts.items()
-        }
+        return {name: self.words(name, range(len(self.splits[name]))) for name in ("valid", "test")}
 
     def separate(self) -> None:
         """Removes held-out text from training, and holds out of it any split that is missing."""
@@ -112,10 +112,7 @@ class Splitter:
         """From the training split alone. Also gives each word of `index` its id in it."""
         words = list(self.index)
         counts = self.splits["train"].sentences.counts(len(words))
-        vocabulary = Vocabulary.commonest(words, counts, size, min_count)
-        if not vocabulary.words:
-            source = self._sources["train"]
-            raise UserError(f"No word of {source} occurs --min_count={min_count} times.")
+        vocabulary = Vocabulary.commonest(words, counts, size, min_count, self._sources["train"])
         new_ids = np.array(vocabulary.encode(words), np.int32)
         self.record["vocabulary_words"] = len(vocabulary.words)
         self.record["train_unknown_words"] = int(counts[new_ids == UNKNOWN].sum())

@@ -1,5 +1,6 @@
 """Labelled text in CSV, TSV or JSON Lines."""
 
+import collections
 import csv
 import io
 import itertools
@@ -11,13 +12,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guider.data.files import read_lines, replacing
+from guider.data.files import MAX_LINE_CHARACTERS, read_lines, replacing
+from guider.data.tokenizers import visible
 from guider.errors import UserError
 
 log = logging.getLogger(__name__)
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+# After a space, which readers drop, a spreadsheet sees no formula.
+_FORMULA = re.compile(r"^(?=[-+=@])(?!-?\d+$)")
 
 Rows = Iterator[tuple[int, dict[str, Any]]]  # with their line numbers
 
@@ -33,9 +37,14 @@ def table_format(path: Path) -> str:
     return _FORMATS[path.suffix.lower()]
 
 
+def plain_number(text: str) -> str:
+    """A column of whole numbers with a gap is often saved as 1.0."""
+    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0+", text)) else text
+
+
 def folded(name: str) -> str:
     """Headers and labels match whatever their case and the spaces around them."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return plain_number(" ".join(unicodedata.normalize("NFKC", visible(name)).split()).casefold())
 
 
 def _json_rows(path: Path, lines: Iterable[str]) -> Rows:
@@ -44,7 +53,7 @@ def _json_rows(path: Path, lines: Iterable[str]) -> Rows:
             try:
                 row = json.loads(line)
                 yield number, {folded(key): value for key, value in row.items()}
-            except (ValueError, AttributeError) as error:
+            except (ValueError, AttributeError, RecursionError) as error:
                 raise UserError(f"Line {number} of {path} is not a JSON object.") from error
 
 
@@ -59,14 +68,19 @@ def delimited_rows(path: Path, lines: Iterator[str]) -> Rows:
     number, first = next(numbered, (1, ""))
     lines = itertools.chain([first], (line for _, line in numbered))
     delimiter = "\t" if path.suffix.lower() == ".tsv" else max(",;\t", key=first.count)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     records = map(_tab_fields, lines) if delimiter == "\t" else reader
     above = number - 1
     try:
         header = [folded(name) for name in next(records)]
+        if twice := [name for name, n in collections.Counter(header).items() if name and n > 1]:
+            raise UserError(f"Line {number} of {path} names the column {twice[0]!r} twice.")
         yield number, dict.fromkeys(header, "")  # so that the columns are checked first
         for fields in records:
             number = above + reader.line_num if reader.line_num else number + 1
+            if fields and folded(fields[0]) == header[0] and list(map(folded, fields)) == header:
+                continue  # files that were joined repeat it
             if "".join(fields[len(header) :]).strip():
                 raise UserError(
                     f"Line {number} of {path} has more fields than the header. "
@@ -122,7 +136,7 @@ def write_examples(path: Path, examples: Iterable[Example], columns: tuple[str, 
                 row = dict(zip(columns, (example.text, example.label or None), strict=True))
                 text.write(json.dumps(row, ensure_ascii=False) + "\n")
             else:
-                table.writerow([" ".join(field.split()) for field in example])
+                table.writerow([_FORMULA.sub(" ", " ".join(field.split())) for field in example])
             count += 1
         text.detach()
     return count

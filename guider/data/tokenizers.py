@@ -8,11 +8,15 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-TOKENIZERS = ("text", "nltk", "spaces", "caption")
+TOKENIZERS = ("text", "nltk", "spaces", "caption", "characters")
+SPACE = "<space>"  # as a token among characters
 
+# Byte-order marks of joined files, soft hyphens, word joiners, DOS's end mark, zero-width spaces.
+_INVISIBLE = re.compile("[\ufeff\u00ad\u2060\x1a\u200b]")
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LAYOUT_TAG = re.compile(r"</?(?:br|p|hr|i|b|u|em|strong)\s*/?>", re.IGNORECASE)
 _PUNCTUATION = "'\"`.?!,:;-()[]{}"
+_PART_OF_A_WORD = re.compile(r"n't|'\w{1,2}|ca|wo|ai|gon|wan|na", re.IGNORECASE)
 _LOOSE_STOP = re.compile(r"(?<=[^\s.]) \.(?=[\s\"')]|$)")
 
 
@@ -26,6 +30,10 @@ def _nltk() -> tuple[Any, Any, Any]:
         tokenize.NLTKWordTokenizer(),
         tokenize.TreebankWordDetokenizer(),
     )
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: " " * (found[0] == "\u200b"), text)
 
 
 def strip_layout(text: str) -> str:
@@ -58,19 +66,33 @@ def _split_piece(piece: str) -> list[str]:
 class Tokenizer:
     """`spaces` is for tokenised text, `nltk` for one sentence a line and `text` for raw text.
 
-    `caption` is `text` without punctuation, as COCO's scorer reads captions.
+    `caption` is `text` without punctuation, as COCO's scorer reads captions. `characters` is for
+    scripts without spaces.
     """
 
     kind: str = "text"
     lowercase: bool = False
 
-    def split(self, line: str) -> list[str]:
-        line = unicodedata.normalize("NFC", line).strip()
+    @property
+    def separator(self) -> str:
+        return "" if self.kind == "characters" else " "
+
+    def stands_alone(self, word: str) -> bool:
+        """False for punctuation and for part of a word, such as "n't"."""
+        whole = any(map(str.isalnum, word)) and not _PART_OF_A_WORD.fullmatch(word)
+        return whole or self.kind in ("spaces", "characters")
+
+    def split(self, line: str, beside_more: bool = False) -> list[str]:
+        """If the line is a part of a text, `beside_more`, the spaces at its ends may count."""
+        line = unicodedata.normalize("NFC", visible(line))
         line = line.lower() if self.lowercase else line
         if self.kind == "spaces":
             return line.split()
+        if self.kind == "characters":
+            line = re.sub(r"\s+", " ", line if beside_more else line.strip())
+            return [SPACE if character == " " else character for character in line]
         if self.kind == "nltk":
-            return _nltk()[1].tokenize(line)
+            return _nltk()[1].tokenize(line.strip())
         words = itertools.chain.from_iterable(map(_split_piece, _cleaned(line).split()))
         if self.kind == "caption":
             return [word for word in words if word.strip(_PUNCTUATION)]
@@ -80,4 +102,6 @@ class Tokenizer:
         """Writes words the way the corpus was written."""
         if self.kind == "spaces":
             return " ".join(words)
+        if self.kind == "characters":
+            return "".join(" " if c == SPACE else c for c in words)
         return _LOOSE_STOP.sub(".", _nltk()[2].detokenize(list(words)))

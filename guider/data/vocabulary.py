@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from guider.errors import UserError
+
 PAD, START, END, UNKNOWN, MASK = range(5)
 # For display only. A corpus may hold these spellings as ordinary words.
 _CONTROL_NAMES = ("<pad>", "<start>", "<end>", "<unk>", "<mask>")
@@ -20,9 +22,14 @@ class Vocabulary:
 
     @classmethod
     def commonest(
-        cls, words: Sequence[str], counts: np.ndarray, size: int, min_count: int
+        cls, words: Sequence[str], counts: np.ndarray, size: int, min_count: int, source: object
     ) -> "Vocabulary":
         """Breaks ties by spelling, so that the order of a corpus does not matter."""
+        if 2 * counts[counts < min_count].sum() > counts.sum():
+            raise UserError(
+                f"Most words of {source} occur fewer than --min_count={min_count} times. Lower "
+                "that, or for a script without spaces give --tokenizer=characters."
+            )
         frequent = np.flatnonzero(counts >= min_count).tolist()
         ranked = sorted(frequent, key=lambda index: (-counts[index], words[index]))
         return cls([words[index] for index in ranked[:size]])

@@ -64,6 +64,7 @@ class Cluster:
         self.strategy = _strategy(settings.strategy)
         self.precision = devices.resolve_precision(settings.precision)
         self.seed, self.batch_size = settings.seed, settings.batch_size
+        self.clip_norm = settings.clip_norm
         self.replicas: int = self.strategy.num_replicas_in_sync
         self._many_workers = settings.strategy == "multi_worker"
         self.is_chief = not self._many_workers or self.strategy.extended.should_checkpoint

@@ -20,6 +20,7 @@ from guider.engine.monitor import Monitor
 from guider.engine.stage import Stage
 from guider.errors import UserError
 from guider.runs.folder import LATEST, Arrays, RunFolder
+from guider.runs.samples import Sample
 from guider.runs.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class StageRecord:
     validations_since_best: int = 0
     training: list[dict[str, float]] = dataclasses.field(default_factory=list)
     validation: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    samples: list[Sample] = dataclasses.field(default_factory=list)  # of the best weights
 
 
 class Trainer:
@@ -123,13 +125,13 @@ class Trainer:
         validation = stage.validate(record.validation)
         monitor.validated(record.steps, validation)
         record.validation.append({"step": record.steps, **validation.metrics})
-        usable = record.steps > 0 and validation.score is not None
+        scored = validation.score is not None and math.isfinite(validation.score)
         eligible, score, stop = self._cluster.agree(
-            [usable, validation.score or 0, validation.stop]
+            [scored and record.steps > 0, (scored and validation.score) or 0, validation.stop]
         )
         if eligible and (record.best_score is None or score > record.best_score):
             record.best_step, record.best_score = record.steps, score
-            record.validations_since_best = 0
+            record.validations_since_best, record.samples = 0, list(validation.samples)
             self._keep_as_best(stage)
         elif record.steps:
             record.validations_since_best += 1
@@ -166,10 +168,7 @@ class Trainer:
         }
         self._unlogged = []
         if not all(map(math.isfinite, means.values())):
-            raise UserError(
-                f"The {stage.name} loss stopped being finite by step {record.steps}. The "
-                "checkpoints are from before that. Start a new run with a lower learning rate."
-            )
+            raise _diverged(stage.name, record.steps)
         monitor.trained(record.steps, means)
         record.training.append({"step": record.steps, **means})
 
@@ -177,10 +176,13 @@ class Trainer:
         record, began = self._records[stage.name], time.monotonic()
         record.seconds += began - self._clock
         self._clock = began
+        arrays = snapshot(self._weights | ({} if record.finished else _optimizer_state(stage)))
+        # The last update can spoil the weights before any loss shows it.
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise _diverged(stage.name, record.steps)
         if self._cluster.is_chief:
-            state = {} if record.finished else _optimizer_state(stage)
             place = {"stage": stage.name, "step": record.steps, "stages": self._as_json()}
-            self._folder.write_checkpoint(LATEST, snapshot(self._weights | state), place)
+            self._folder.write_checkpoint(LATEST, arrays, place)
         self._saved_at = time.monotonic()
         record.overhead_seconds += self._saved_at - began
 
@@ -224,6 +226,13 @@ class Trainer:
                     "stages": self._as_json(),
                 }
             )
+
+
+def _diverged(stage: str, step: int) -> UserError:
+    return UserError(
+        f"The {stage} loss stopped being finite by step {step}. The checkpoints are from before "
+        "that. Start a new run with a lower learning rate."
+    )
 
 
 def _optimizer_state(stage: Stage) -> dict[str, Any]:

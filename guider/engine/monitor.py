@@ -1,14 +1,17 @@
 """Shows a stage as it runs: a progress bar, log lines and TensorBoard."""
 
+import contextlib
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import tensorflow as tf
 from tqdm import tqdm
 
 from guider.engine.stage import Validation
+from guider.errors import UserError
+from guider.runs.samples import as_line
 
 log = logging.getLogger(__name__)
 
@@ -17,15 +20,16 @@ class Monitor:
     """Without a `folder`, as on every worker but the chief, it shows and writes nothing."""
 
     def __init__(self, stage: str, step: int, planned: int, folder: Path | None) -> None:
-        self._stage, self._silent = stage, folder is None
-        self._writer = (
-            tf.summary.create_noop_writer()
-            if folder is None
-            else tf.summary.create_file_writer(str(folder / "tensorboard"))
-        )
+        self._stage, self._logs = stage, folder and folder / "tensorboard"
+        with self._writing():
+            self._writer = (
+                tf.summary.create_file_writer(str(self._logs))
+                if self._logs
+                else tf.summary.create_noop_writer()
+            )
         self._bar = tqdm(
             desc=stage, initial=step, total=planned, unit="step", smoothing=0.02,
-            disable=self._silent, mininterval=0.5 if sys.stderr.isatty() else 30,
+            disable=not folder, mininterval=0.5 if sys.stderr.isatty() else 30,
         )  # fmt: skip
 
     def stepped(self, planned: int) -> None:
@@ -38,22 +42,33 @@ class Monitor:
 
     def validated(self, step: int, validation: Validation) -> None:
         self._scalars(f"{self._stage}_validation", step, validation.metrics)
-        if validation.samples:
-            # TensorBoard renders Markdown, in which indented lines are left as they are.
-            block = "".join(f"    {line}\n" for line in validation.samples)
-            with self._writer.as_default():
+        # TensorBoard renders Markdown, in which indented lines are left as they are.
+        lines = (line for sample in validation.samples for line in as_line(sample).splitlines())
+        with self._writing(), self._writer.as_default():
+            if block := "".join(f"    {line}\n" for line in lines):
                 tf.summary.text(f"{self._stage}_samples", block, step)
-        self._writer.flush()
-        if not self._silent:
+            self._writer.flush()
+        if self._logs:
             figures = ", ".join(f"{key} {value:.4g}" for key, value in validation.metrics.items())
             with tqdm.external_write_mode(sys.stderr):
                 log.info("%s, step %d: %s", self._stage, step, figures)
 
     def close(self) -> None:
         self._bar.close()
-        self._writer.close()
+        with self._writing():
+            self._writer.close()
 
     def _scalars(self, group: str, step: int, values: Mapping[str, float]) -> None:
-        with self._writer.as_default():
+        with self._writing(), self._writer.as_default():
             for key, value in values.items():
                 tf.summary.scalar(f"{group}/{key}", value, step)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            raise UserError(
+                f"Cannot write {self._logs}: is the disk full? The checkpoints are whole, and the "
+                "same command resumes."
+            ) from error

@@ -28,7 +28,12 @@ class Noise:
         mixed = self.key[0] * 1_000_003 + zlib.crc32(name.encode())
         return dataclasses.replace(self, key=tf.stack([mixed % 2**43, self.key[1]]))
 
-    def repeated(self, times: int) -> "Noise":
+    def numbered(self, number: tf.Tensor) -> "Noise":
+        """An independent stream for each pass of a loop."""
+        shift = tf.constant([0, 2**40], tf.int64) * tf.cast(number + 1, tf.int64)
+        return dataclasses.replace(self, key=self.key + shift)
+
+    def repeated(self, times: tf.Tensor | int) -> "Noise":
         """For a batch in which each example stands `times` times in a row."""
         return Noise(self.key, self.total * times, self.first * times, self.size * times)
 

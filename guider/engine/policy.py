@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from guider.engine.cluster import global_mean, over_replicas
+from guider.engine.cluster import Logs, global_mean, mean_of, over_replicas
+from guider.engine.packing import Packed
 
 
 def discounted_returns(rewards: tf.Tensor, discount: float) -> tf.Tensor:
@@ -42,3 +43,12 @@ def policy_loss(log_probabilities: tf.Tensor, advantages: tf.Tensor) -> tf.Tenso
 def rl_share(fraction: tf.Tensor, final: float, reached_at: float = 0.5) -> tf.Tensor:
     """The policy loss's weight: 0 at a stage's start, and `final` from `reached_at` on."""
     return final * tf.minimum(1.0, fraction / reached_at)
+
+
+def policy_logs(samples: Packed, log_probabilities: tf.Tensor, share: tf.Tensor) -> Logs:
+    """What shows a policy collapsing, or running on."""
+    return {
+        "sample_entropy": mean_of(-log_probabilities),
+        "sample_length": mean_of(samples.lengths - 1),
+        "rl_share": mean_of(share),
+    }

@@ -4,9 +4,14 @@ import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+import keras
+import tensorflow as tf
+
 from guider.engine.batching import Batches
-from guider.engine.cluster import Logs
+from guider.engine.cluster import Batch, Cluster, Logs
+from guider.engine.noise import Noise
 from guider.engine.optimizer import Adam
+from guider.runs.samples import Sample
 
 History = Sequence[Mapping[str, float]]
 
@@ -15,7 +20,7 @@ History = Sequence[Mapping[str, float]]
 class Validation:
     score: float | None  # higher is better; None may never be chosen as the best
     metrics: dict[str, float]
-    samples: Sequence[str] = ()
+    samples: Sequence[Sample] = ()
     stop: bool = False  # the stage's own stopping rule has been met
 
 
@@ -24,7 +29,7 @@ class Stage(abc.ABC):
     time_share: float  # of --max_minutes, relative to the other stages
     steps: int  # unless a cap, the budget or early stopping ends it sooner
     validate_every: int
-    optimizers: Sequence[Adam]
+    optimizers: list[Adam]
     # Also validate the weights that the stage starts from, for comparison only.
     validates_start = False
 
@@ -33,9 +38,30 @@ class Stage(abc.ABC):
         self.steps = max(epochs * batches.per_epoch, least)
         self.validate_every = min(max(batches.per_epoch, 100), 2000)
 
-    @abc.abstractmethod
+    def trains(
+        self,
+        weights: Sequence[keras.Variable],
+        rate: float,
+        cluster: Cluster,
+        signature: Mapping[str, tf.TensorSpec],
+        rows: int | None = None,
+    ) -> None:
+        """Makes the stage's optimiser, and compiles `learn` for batches of that signature."""
+        self.optimizer = Adam(self.name, weights, rate, cluster.clip_norm)
+        self.optimizers = [self.optimizer]
+        self.update = cluster.compile(self.name, self.learn, signature, rows)
+
     def step(self, step: int, fraction: float) -> Logs:
         """One update. `fraction` runs from 0 to 1 over the stage, and drives its schedules."""
+        return self.update(self.batch(step, fraction), step, fraction)
+
+    @abc.abstractmethod
+    def batch(self, step: int, fraction: float) -> Batch:
+        """The global batch, which depends on nothing else."""
+
+    @abc.abstractmethod
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+        """One replica's part of an update."""
 
     @abc.abstractmethod
     def validate(self, history: History) -> Validation:

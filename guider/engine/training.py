@@ -35,9 +35,11 @@ def train_job(setup: Setup, build: Callable[[Any, Any, Cluster], Job]) -> None:
             setup.start()
         job = build(setup.settings, setup.corpus, cluster)
         if setup.weights is not None:
-            restore(named_weights(job.model), setup.weights)
+            own = named_weights(job.model).items()
+            restore({name: part for name, part in own if name in setup.weights}, setup.weights)
         log.info(
             "Training in %s: %s, replicas: %d.", folder.path, cluster.precision, cluster.replicas
         )
-        Trainer(job.model, job.stages, folder, cluster, setup.settings).run()
+        stages = [stage for stage in job.stages if stage.name not in setup.inherited]
+        Trainer(job.model, stages, folder, cluster, setup.settings).run()
     cluster.agree([0])

@@ -13,7 +13,6 @@ from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, mean_of
 from guider.engine.layers import Embedding, Linear, Network
 from guider.engine.loop import Trainer
 from guider.engine.noise import NO_DROPOUT, Dropout, Noise
-from guider.engine.optimizer import Adam
 from guider.engine.packing import Packed, pack
 from guider.engine.recurrent import GRUStack
 from guider.engine.stage import History, Stage, Validation
@@ -88,18 +87,17 @@ class _Training(Stage):
         self.real = WindowBatches(data.train, data.length, size - added, seed, "real")
         self.added = None if extra is None else Batches(len(extra.ids), added, seed, "added")
         self.valid = data.valid.windows(*data.valid.tiles(data.length), data.length)
-        self.optimizer = Adam(self.name, model.weights, settings.classifier_learning_rate, 1.0)
-        self.optimizers = [self.optimizer]
-        self.update = cluster.compile(self.name, self._update, {"ids": IDS, "labels": LABELS})
+        signature = {"ids": IDS, "labels": LABELS}
+        self.trains(model.weights, settings.classifier_learning_rate, cluster, signature)
 
-    def step(self, step: int, fraction: float) -> Logs:
+    def batch(self, step: int, fraction: float) -> Batch:
         batch = self.real(step)
         if self.extra and self.added:
             pairs = zip(batch, self.extra.take(self.added.rows(step)), strict=True)
             batch = Windows(*map(np.concatenate, pairs))
-        return self.update(batch._asdict(), step, fraction)
+        return batch._asdict()
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         with self.optimizer.tape() as tape:
             logits = self.model(
                 pack(batch["ids"]), dropout=Dropout(noise, self.settings.classifier_dropout)

@@ -11,7 +11,6 @@ from guider.engine.batching import Batches, scoring_batches
 from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, global_mean, mean_of
 from guider.engine.layers import Network
 from guider.engine.noise import NO_DROPOUT, Dropout, Noise
-from guider.engine.optimizer import Adam
 from guider.engine.packing import Packed, pack
 from guider.engine.softmax import Logits, log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
@@ -126,14 +125,12 @@ class JudgeTraining(Stage):
         if isinstance(judge, LanguageModel):
             judge.generator.bias.assign(train.texts.log_frequencies(judge.generator.bias.shape[0]))
         self.batches = Batches(len(train), cluster.batch_size, cluster.seed, self.name)
-        self.optimizer = Adam(self.name, judge.weights, judge.learning_rate, 1.0)
-        self.optimizers = [self.optimizer]
-        self.update = cluster.compile(self.name, self._update, SIGNATURE)
+        self.trains(judge.weights, judge.learning_rate, cluster, SIGNATURE)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(batch_of(self.train, self.batches.rows(step)), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return batch_of(self.train, self.batches.rows(step))
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         with self.optimizer.tape() as tape:
             losses = self.judge.losses(pack(batch["ids"]), batch["labels"], noise)
             loss = global_mean(losses)

@@ -6,6 +6,8 @@ Scores = dict[str, float]
 
 _COOLER = (0.85, 0.7, 0.55, 0.4, 0.25)
 _HOTTER = (1.15, 1.3, 1.5)
+_TOLERANCE, _MOST_TRIES = 0.002, 8
+_USUAL_SLOPE = 0.8  # the fall in self-BLEU-4 for each unit of temperature
 
 
 def scores_at(
@@ -38,3 +40,18 @@ def scores_at(
         middle = measured(between(near, far)["temperature"])
         near, far = (middle, far) if (middle[key] <= target) == below else (near, middle)
     return between(near, far), True
+
+
+def just_below(target: float, measure: Callable[[float], float], temperature: float) -> float:
+    """Settles on a temperature near the given one, at which self-BLEU is at most `target`.
+
+    Samples are noisy, so it steps by the usual slope and ends on a temperature that it measured.
+    """
+    tried = {}
+    for attempt in range(1, _MOST_TRIES + 1):
+        temperature = round(temperature, 4)
+        tried[temperature] = excess = measure(temperature) - target
+        if -_TOLERANCE * attempt**0.5 <= excess <= 0:
+            break
+        temperature = max(temperature + (excess + _TOLERANCE / 2) / _USUAL_SLOPE, _COOLER[-1])
+    return min(tried, key=lambda heat: (tried[heat] > 0, abs(tried[heat])))

@@ -54,13 +54,20 @@ def feature_rewards(plan: Plan, text: Packed, lookahead: int) -> tf.Tensor:
 
 
 def q_values(
-    feature: tf.Tensor | None, final: tf.Tensor | None, present: tf.Tensor, discount: float
+    feature: tf.Tensor | None,
+    final: tf.Tensor | None,
+    present: tf.Tensor,
+    discount: float,
+    averaged: bool = False,
 ) -> tf.Tensor:
     """Equation 11, [B, T]: Q_t = (Σ_{i ≥ t} γ^(i-t) r_i) r^f. The ablations leave a factor out.
 
-    `feature` is [B, T], `final` is [B], and `present` is 1 on words and end tokens, else 0.
+    `feature` is [B, T], `final` is [B], and `present` is 1 on words and end tokens, else 0. Going
+    on earns a larger sum than stopping, unless it is `averaged`: divided by Σ_{i ≥ t} γ^(i-t).
     """
     values = present if feature is None else discounted_returns(feature * present, discount)
+    if averaged and feature is not None:
+        values = tf.math.divide_no_nan(values, discounted_returns(present, discount))
     return values if final is None else values * final[:, None]
 
 

@@ -12,15 +12,14 @@ from guider.runs.text_settings import TextSettings
 
 
 class TextModel(Writer):
-    """VAE-g, and with its discriminator GMGAN. The MLE baseline is the generator alone."""
+    """VAE-g, and with its discriminator GMGAN. MLE and SeqGAN have no guider or code."""
 
     def __init__(self, settings: TextSettings, words: int) -> None:
-        guided = settings.model != "mle"
+        guided, judged = settings.guided, settings.judged
         latent = settings.latent_size * guided
         super().__init__(settings, words, latent, guided)
         self.latent = latent
         self.posterior = Posterior(settings.feature_size, latent) if guided else None
-        judged = settings.model == "gmgan" and settings.reward != "feature"
         self.discriminator = Discriminator(words, settings.discriminator_size) if judged else None
 
     def prior(self, noise: Noise) -> tf.Tensor:

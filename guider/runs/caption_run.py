@@ -82,16 +82,13 @@ def stage_names(settings: CaptionSettings) -> list[str]:
 
 def _starting_weights(settings: CaptionSettings, corpus: CaptionCorpus) -> Arrays:
     other = StoredCaptionRun(RunFolder(settings.init_from or ""))
-    if (other.data, other.vocabulary.words) != (corpus.record, corpus.vocabulary.words):
-        raise UserError(f"{other.folder.path} was trained on other captions or features.")
+    other.check_same_data(corpus)
     if other.settings.guided != settings.guided:
         advice = "--model=scst --scst_base=ae" if settings.guided else "--scst_base=ae_g"
         has = "no" if settings.guided else "a"
         raise UserError(f"{other.folder.path} has {has} guider, so starting there needs {advice}.")
     other.check_shared(settings, _SHAPE_SETTINGS)
-    if not other.folder.read_results()["stages"].get("pretrain", {}).get("finished"):
-        raise UserError(f"{other.folder.path} has no finished pretraining of its own.")
-    return other.folder.read_checkpoint(other.checkpoint("pretrain"))[0]
+    return other.finished_weights("pretrain")
 
 
 def set_up(settings: CaptionSettings, extract: Extract) -> Setup:

@@ -56,7 +56,6 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
     tag_size: int = option(256, "The tag detector's hidden layer.", low=1, high=8192)
 
     batch_size: int = changed(PolicySettings, "batch_size", 128)
-    tag_epochs: int = option(15, "The most passes over the images for the tag detector.", low=1)
     encoder_steps: int = option(400, "The most steps of the text encoder's pretraining.", low=1)
     epochs: int = changed(WriterSettings, "epochs", 6)
     learning_rate: float = changed(WriterSettings, "learning_rate", 1.5e-3)

@@ -1,10 +1,12 @@
 """A run folder: everything needed to resume, sample and score, as JSON and plain arrays."""
 
 import contextlib
+import hashlib
 import json
 import logging
 import zipfile
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 
 from guider.data.files import replacing, write_text
 from guider.errors import UserError
+from guider.runs.samples import Sample
 
 log = logging.getLogger(__name__)
 
@@ -21,23 +24,27 @@ LATEST = "latest"
 _DESCRIPTION = "run.json"
 _LOCK = ".lock"
 _RECORD = "record.json"
+_DAMAGE = (
+    OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError,
+    zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
 
 Arrays = dict[str, np.ndarray]
 
 
-def _differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
+def differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(wanted, dict):
         for key in {**wanted, **stored}:
             # A file may be renamed; its hash is what identifies it.
             if key != "name":
-                yield from _differences(stored.get(key), wanted.get(key), key)
+                yield from differences(stored.get(key), wanted.get(key), key)
     elif stored != wanted:
         yield f"{name} is {stored} there and {wanted} here"
 
 
 class RunFolder:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Path, flag: str = "--run_dir") -> None:
+        self.path, self._flag = Path(path), flag
 
     @property
     def started(self) -> bool:
@@ -53,9 +60,11 @@ class RunFolder:
             raise UserError(f"{self.path} is not a run folder: it names no format version.")
         if version > FORMAT_VERSION:
             raise UserError(f"{self.path} has format {version}. Upgrade guider to open it.")
-        if description["job"] not in jobs:
+        if description.get("job") not in jobs:
             wanted = " or ".join(jobs)
-            raise UserError(f"{self.path} holds a {description['job']} run, not a {wanted} run.")
+            raise UserError(
+                f"{self.path} holds a {description.get('job')} run, not a {wanted} run."
+            )
         return description
 
     def check_usable(self) -> None:
@@ -65,7 +74,7 @@ class RunFolder:
             return
         if not self.path.is_dir() or any(self.path.iterdir()):
             raise UserError(
-                f"{self.path} is not a run or an empty folder. Choose another --run_dir."
+                f"{self.path} is not a run or an empty folder. Choose another {self._flag}."
             )
 
     def needs_training(self, job: str, description: Mapping[str, Any]) -> bool:
@@ -74,11 +83,11 @@ class RunFolder:
             return True
         stored = self.describe(job)
         wanted = json.loads(json.dumps(description))
-        found = [text for key in wanted for text in _differences(stored.get(key), wanted[key], key)]
+        found = [text for key in wanted for text in differences(stored.get(key), wanted[key], key)]
         if found:
             raise UserError(
                 f"{self.path} holds a run with other settings or data: {'; '.join(found[:3])}. "
-                "Repeat its command, or choose another --run_dir."
+                f"Repeat its command, or choose another {self._flag}."
             )
         if finished := self.read_results()["finished"]:
             log.info("%s has finished, and is left as it is.", self.path)
@@ -108,7 +117,7 @@ class RunFolder:
         write_text(self.path / name, json.dumps(value, ensure_ascii=False, indent=indent) + "\n")
 
     def read_json(self, name: str) -> Any:
-        with self._reading(name) as path:
+        with self.reading(name) as path:
             return json.loads(path.read_bytes())
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
@@ -116,7 +125,7 @@ class RunFolder:
             np.savez(file, allow_pickle=False, **arrays)
 
     def read_arrays(self, name: str) -> Arrays:
-        with self._reading(name) as path, np.load(path, allow_pickle=False) as arrays:
+        with self.reading(name) as path, np.load(path, allow_pickle=False) as arrays:
             return dict(arrays)
 
     def has_checkpoint(self, name: str) -> bool:
@@ -129,7 +138,8 @@ class RunFolder:
 
     def read_checkpoint(self, name: str) -> tuple[Arrays, dict[str, Any]]:
         arrays = self.read_arrays(f"checkpoints/{name}.npz")
-        record = json.loads(arrays.pop(_RECORD).tobytes())
+        with self.reading(f"checkpoints/{name}.npz"):
+            record = json.loads(arrays.pop(_RECORD).tobytes())
         return arrays, record
 
     def choose_checkpoint(self, name: str | None, stages: tuple[str, ...]) -> str:
@@ -154,9 +164,23 @@ class RunFolder:
             return {"finished": False, "stages": {}}
         return self.read_json("results.json")
 
+    def keep_evaluation(self, scores: Mapping[str, Any], samples: Sequence[Sample]) -> None:
+        """Named by its scores, so the same evaluation is kept only once."""
+        name = hashlib.sha256(json.dumps(scores).encode()).hexdigest()[:16]
+        kept = {"format_version": FORMAT_VERSION, "scores": scores, "samples": samples}
+        try:
+            self.write_json(f"evaluations/{name}.json", kept, indent=None)
+        except UserError as error:
+            log.info("%s The report will lack these scores.", error)
+
+    def read_evaluations(self) -> list[dict[str, Any]]:
+        """The oldest first."""
+        paths = sorted(self.path.glob("evaluations/*.json"), key=lambda path: path.stat().st_mtime)
+        return [self.read_json(f"evaluations/{path.name}") for path in paths]
+
     @contextlib.contextmanager
-    def _reading(self, name: str) -> Iterator[Path]:
+    def reading(self, name: str) -> Iterator[Path]:
         try:
             yield self.path / name
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        except _DAMAGE as error:
             raise UserError(f"{self.path / name} is missing or damaged.") from error

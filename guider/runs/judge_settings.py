@@ -1,8 +1,20 @@
-"""The settings of the classifier that judges labelled text."""
+"""The settings of the models that judge other models' text."""
 
 import dataclasses
 
 from guider.runs.options import Options, option
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class JudgeSettings(Options):
+    judge_dir: str | None = option(
+        None, "Where the judges are trained once and kept; by default <run_dir>/judges."
+    )
+    judge_steps: int = option(3000, "The most steps of each judge.", low=1)
+
+    def judging(self) -> "JudgeSettings":
+        """Only these settings, by which opened judges can be remembered."""
+        return JudgeSettings(judge_dir=self.judge_dir, judge_steps=self.judge_steps)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

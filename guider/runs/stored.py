@@ -1,13 +1,13 @@
 """What the runs of every job have in common, before training and after it."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
 from guider.errors import UserError
-from guider.runs.folder import Arrays, RunFolder
+from guider.runs.folder import Arrays, RunFolder, differences
 from guider.runs.settings import TrainingSettings
 
 Settings = TypeVar("Settings", bound=TrainingSettings)
@@ -24,6 +24,7 @@ class Setup:
     store_data: Callable[[], None]  # writes what scoring will need
     facts: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # more for run.json
     weights: Arrays | None = None  # to start from
+    inherited: Sequence[str] = ()  # the stages that those weights have been through
 
     @property
     def description(self) -> dict[str, Any]:
@@ -52,10 +53,12 @@ class StoredRun(Generic[Settings]):
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.description = folder, folder.describe(self.job)
-        self.settings = self.settings_type.create(self.description["settings"])
-        self.tokenizer = Tokenizer(**self.description["tokenizer"])
-        self.data: dict[str, Any] = self.description["data"]
-        self.vocabulary = Vocabulary(folder.read_json("vocabulary.json"))
+        with folder.reading("run.json"):
+            self.settings = self.settings_type.create(self.description["settings"])
+            self.tokenizer = Tokenizer(**self.description["tokenizer"])
+            self.data: dict[str, Any] = self.description["data"]
+        with folder.reading("vocabulary.json"):
+            self.vocabulary = Vocabulary(folder.read_json("vocabulary.json"))
 
     def checkpoint(self, name: str | None) -> str:
         return self.folder.choose_checkpoint(name, self.stages)
@@ -66,3 +69,16 @@ class StoredRun(Generic[Settings]):
             theirs, ours = getattr(self.settings, name), getattr(settings, name)
             if theirs != ours:
                 raise UserError(f"{self.folder.path} has --{name}={theirs}, not {ours}.")
+
+    def check_same_data(self, corpus: Any) -> None:
+        other = differences(self.data, corpus.record)
+        if found := next(other, self.vocabulary.words != corpus.vocabulary.words and "its words"):
+            raise UserError(f"{self.folder.path} was trained on other data: {found}.")
+
+    def has_finished(self, stage: str) -> bool:
+        return self.folder.read_results()["stages"].get(stage, {}).get("finished", False)
+
+    def finished_weights(self, stage: str) -> Arrays:
+        if not self.has_finished(stage):
+            raise UserError(f"{self.folder.path} has no finished {stage} stage of its own.")
+        return self.folder.read_checkpoint(stage)[0]

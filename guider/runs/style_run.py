@@ -1,19 +1,20 @@
 """What a style-transfer run reads, and what it keeps of its settings and its corpus."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from guider.data.corpus import sentence_lines
 from guider.data.files import read_lines
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
+from guider.data.sentences import Words
 from guider.data.style_sets import PUBLISHED_SENTENCES, STYLE_SETS, StyleFiles
 from guider.data.tables import Example, folded, read_examples
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
+from guider.runs.samples import SHOWN, Sample
 from guider.runs.stored import Setup, StoredRun
 from guider.runs.style_settings import StyleDataSettings, StyleSettings
 from guider.runs.text_run import note_share
@@ -34,12 +35,24 @@ class Sources(NamedTuple):
     def targets(self) -> np.ndarray:
         return self.labels % self.styles + 1
 
+    def shown(
+        self, outputs: Sequence[Words], names: Sequence[str], tokenizer: Tokenizer
+    ) -> list[Sample]:
+        """Spread over the sentences, which may be in order of style."""
+        rows = np.unique(np.linspace(0, len(outputs) - 1, SHOWN, dtype=int))
+        return [
+            Sample(
+                source=tokenizer.join(self.sentences[row]),
+                label=names[self.targets[row] - 1],
+                text=tokenizer.join(outputs[row]),
+            )
+            for row in rows
+        ]
+
 
 def _from_files(files: StyleFiles, encoding: str | None) -> tuple[str, Iterable[Example]]:
     return " and ".join(map(str, files.values())), (
-        Example(line, style)
-        for style, path in files.items()
-        for line in sentence_lines(path, encoding)
+        Example(line, style) for style, path in files.items() for line in read_lines(path, encoding)
     )
 
 

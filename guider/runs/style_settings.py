@@ -6,8 +6,9 @@ from pathlib import Path
 from guider.data.style_sets import STYLE_SETS, StyleFiles
 from guider.data.tables import folded
 from guider.errors import UserError
+from guider.runs.judge_settings import JudgeSettings
 from guider.runs.options import Options, changed, option
-from guider.runs.settings import Columns, DataSettings, PolicySettings, TrainingSettings
+from guider.runs.settings import Columns, DataSettings, PolicySettings
 from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
 # fmt: off
@@ -91,18 +92,9 @@ class TransferSettings(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class JudgeSettings(TrainingSettings):
-    batch_size: int = changed(TrainingSettings, "batch_size", 128)
-    judge_steps: int = option(3000, "The most steps of each judge.", low=1)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class StyleScoringSettings(Options):
+class StyleScoringSettings(JudgeSettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
     samples: str | None = option(
         None, "Score another system: one file for each source style, with commas between them.")
     export: str | None = option(None, "Write the transfers to new files, <export>.<source style>.")
-    judge_dir: str | None = option(
-        None, "Where the judges are trained once and kept; by default <run_dir>/judges.")
-    judge_steps: int = changed(JudgeSettings, "judge_steps", JudgeSettings.judge_steps)
     encoding: str | None = option(None, "The files' encoding; by default detected.")

@@ -4,7 +4,9 @@ import dataclasses
 
 from guider.data.catalogue import DATASETS
 from guider.data.tokenizers import TOKENIZERS
-from guider.runs.options import Options, option
+from guider.errors import UserError
+from guider.runs.judge_settings import JudgeSettings
+from guider.runs.options import Options, changed, option
 from guider.runs.settings import AdversarialSettings, DataSettings, SamplingSettings
 from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
@@ -22,19 +24,54 @@ class TextDataSettings(DataSettings):
 class TextSettings(AdversarialSettings, WriterSettings, TextDataSettings):
     task: str = option("text", TASK_HELP, choices=("text",))
     model: str = option(
-        "gmgan", "vae_g is GMGAN without its adversarial stages; mle is a plain LSTM.",
-        choices=("gmgan", "vae_g", "mle"))
+        "gmgan", "vae_g is GMGAN before RL; mle is a plain LSTM; seqgan is mle with rollouts.",
+        choices=("gmgan", "vae_g", "seqgan", "mle"))
+    init_from: str | None = option(
+        None, "A run of the same data and sizes, whose pretraining this one takes over.",
+        per_call=True)
     reward: str = option(
         "both", "The discriminator's final reward, the feature-matching reward, or their product.",
         choices=("both", "final", "feature"))
 
-    latent_size: int = option(32, "The latent code.", low=1, high=8192)
+    embedding_size: int = changed(WriterSettings, "embedding_size", 192)
+    hidden_size: int = changed(WriterSettings, "hidden_size", 384)
+    guider_size: int | None = option(96, "The guider's LSTM.", low=1, high=8192)
+    feature_size: int = changed(WriterSettings, "feature_size", 192)
+    latent_size: int = option(12, "The latent code.", low=1, high=8192)
+
+    batch_size: int = changed(AdversarialSettings, "batch_size", 128)
+    epochs: int = changed(WriterSettings, "epochs", 10)
+    learning_rate: float = changed(WriterSettings, "learning_rate", 7e-3)
+    dropout: float = changed(WriterSettings, "dropout", 0.25)
     free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
 
     discriminator_size: int = option(256, "The discriminator's filters.", low=4, high=8192)
     discriminator_pretrain_steps: int = option(1000, "The most steps of that stage.", low=1)
-    discriminator_learning_rate: float = option(1e-3, "In both its stages.", low=0, high=1)
-    adversarial_steps: int = option(3000, "The most policy steps.", low=1)
+    discriminator_learning_rate: float = option(3e-3, "In both its stages.", low=0, high=1)
+    adversarial_steps: int = option(1000, "The most policy steps.", low=1)
+    average_rewards: bool = option(
+        True, "Take the discounted mean of feature rewards. Their sum makes sentences grow.")
+    rollouts: int = option(4, "SeqGAN's completions of each prefix.", low=1, high=256)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.init_from and not self.reinforced:
+            raise UserError("--init_from starts RL, so it needs --model=gmgan or seqgan.")
+        if self.reward != "both" and self.model != "gmgan":
+            raise UserError(f"--reward={self.reward} is an ablation of --model=gmgan.")
+
+    @property
+    def guided(self) -> bool:
+        return self.model in ("gmgan", "vae_g")
+
+    @property
+    def reinforced(self) -> bool:
+        return self.model in ("gmgan", "seqgan")
+
+    @property
+    def judged(self) -> bool:
+        """Whether it has a discriminator."""
+        return self.reinforced and self.reward != "feature"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,13 +88,31 @@ class SelfBleuSettings(Options):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RunScoringSettings(SelfBleuSettings, SamplingSettings):
+class RunScoringSettings(JudgeSettings, SelfBleuSettings, SamplingSettings):
     num_samples: int = option(10_000, "How many sentences to score.", low=2)
     split: str = option("test", "The held-out text to score against.", choices=("test", "valid"))
     at_self_bleu: float | None = option(
         None, "Use the temperature that gives this self-BLEU-4 in sets of 500.", low=0, high=1)
     importance_samples: int = option(
         5, "Latent codes a sentence in the likelihood bound; 0 skips likelihood.", low=0)
+    sweep: bool = option(
+        False, "Add the language-model scores, and a row for real text and for each temperature.")
+    temperatures: str = option(
+        "0.6,0.7,0.8,0.9,1,1.1", "Those of --sweep. With none, it adds only the two scores.")
+    judge_steps: int = changed(JudgeSettings, "judge_steps", 1500)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.temperatures != RunScoringSettings.temperatures and not self.sweep:
+            raise UserError("--temperatures goes with --sweep.")
+        self.swept()
+
+    def swept(self) -> list[float]:
+        try:
+            listed = map(float, self.temperatures.replace(",", " ").split())
+            return [SamplingSettings(temperature=value).temperature for value in listed]
+        except ValueError as error:
+            raise UserError("--temperatures is written like 0.8,0.9,1.") from error
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

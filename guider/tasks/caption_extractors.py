@@ -9,7 +9,6 @@ from guider.data.vocabulary import FIRST_WORD
 from guider.engine.batching import Batches, chunks, scoring_batches
 from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, global_mean, mean_of
 from guider.engine.noise import Dropout, Noise
-from guider.engine.optimizer import Adam
 from guider.engine.packing import pack
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
@@ -20,6 +19,7 @@ from guider.runs.caption_settings import CaptionSettings
 
 _TAG_RATE, _TAG_DROPOUT = 2e-3, 0.3
 _ENCODER_RATE, _VALIDATION_CAPTIONS = 4e-3, 500
+_TAG_EPOCHS = 15
 
 
 def tags_of(captions: Sentences, owners: np.ndarray, tags: int) -> np.ndarray:
@@ -56,31 +56,28 @@ class TagTraining(Stage):
         for head in self.detector.heads:
             head.bias.assign(np.log(shares / (1 - shares)))
         self.batches = Batches(len(self.tags), settings.batch_size, settings.seed, self.name)
-        self.run_for_epochs(settings.tag_epochs, self.batches)
-        self.optimizer = Adam(self.name, self.detector.weights, _TAG_RATE, settings.clip_norm)
-        self.optimizers = [self.optimizer]
+        self.run_for_epochs(_TAG_EPOCHS, self.batches)
         signature = {
             "features": tf.TensorSpec([None, corpus.features.shape[1]]),
             "tags": tf.TensorSpec([None, model.tags]),
             "images": LABELS,
         }
-        self.update = cluster.compile(self.name, self._update, signature)
+        self.trains(self.detector.weights, _TAG_RATE, cluster, signature)
 
-    def step(self, step: int, fraction: float) -> Logs:
+    def batch(self, step: int, fraction: float) -> Batch:
         rows = self.batches.rows(step)
-        batch = {
+        return {
             "features": self.corpus.features[rows].astype(np.float32),
             "tags": self.tags[rows].astype(np.float32),
             "images": rows.astype(np.int32),
         }
-        return self.update(batch, step, fraction)
 
     def _losses(self, features: tf.Tensor, tags: tf.Tensor, dropout: Dropout) -> tf.Tensor:
         """[B, FOLDS]: the binary cross entropy, summed over the tags."""
         logits = self.detector(self.even(features), dropout=dropout)
         return tf.reduce_sum(tf.nn.softplus(logits) - tags[:, None] * logits, 2)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         with self.optimizer.tape() as tape:
             losses = self._losses(batch["features"], batch["tags"], Dropout(noise, _TAG_DROPOUT))
             loss = global_mean(losses * (1 - tf.one_hot(batch["images"] % FOLDS, FOLDS)))
@@ -116,15 +113,13 @@ class EncoderPretraining(Stage):
         self.valid = valid.where(np.arange(len(valid)) < _VALIDATION_CAPTIONS)
         self.batches = Batches(len(self.captions), settings.batch_size, settings.seed, self.name)
         weights = self.encoder.weights + self.reader.weights
-        self.optimizer = Adam(self.name, weights, _ENCODER_RATE, settings.clip_norm)
-        self.optimizers = [self.optimizer]
-        self.update = cluster.compile(self.name, self._update, {"ids": IDS})
+        self.trains(weights, _ENCODER_RATE, cluster, {"ids": IDS})
         self._measure = tf.function(self._reconstruction, input_signature=[IDS], autograph=False)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update({"ids": self.captions.padded(self.batches.rows(step))}, step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return {"ids": self.captions.padded(self.batches.rows(step))}
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         text, settings = pack(batch["ids"]), self.settings
         with self.optimizer.tape() as tape:
             encoding = self.encoder(text, shuffle_words(text, noise))

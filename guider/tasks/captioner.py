@@ -1,11 +1,14 @@
 """Writes the captions of image features."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from guider.data.caption_corpus import Image
+from guider.data.sentences import Words
+from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
 from guider.engine.batching import chunks
 from guider.engine.beam import beam_search
@@ -13,6 +16,7 @@ from guider.engine.decoding import write_freely
 from guider.engine.precision import products_in
 from guider.models.caption_model import CaptionModel
 from guider.models.tags import UNSEEN
+from guider.runs.samples import Sample
 
 _ROWS = 512
 
@@ -44,3 +48,10 @@ class Captioner:
                 return beam_search(decoder, self._longest, beam_size)
 
         return write
+
+
+def captioned(
+    images: Sequence[Image], captions: Sequence[Words], tokenizer: Tokenizer
+) -> list[Sample]:
+    pairs = zip(images, captions, strict=False)
+    return [Sample(image=image.name, text=tokenizer.join(words)) for image, words in pairs]

@@ -11,15 +11,21 @@ from guider.engine.batching import Batches
 from guider.engine.cluster import IDS, Batch, Cluster, Logs, mean_of
 from guider.engine.decoding import NEVER_WRITTEN
 from guider.engine.noise import Dropout, Noise
-from guider.engine.optimizer import Adam
 from guider.engine.packing import Packed, pack
-from guider.engine.policy import leave_one_out_advantages, policy_loss, rl_share, unit_scale
+from guider.engine.policy import (
+    leave_one_out_advantages,
+    policy_logs,
+    policy_loss,
+    rl_share,
+    unit_scale,
+)
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.models.rewards import feature_rewards, guider_objective, q_values
 from guider.models.text_model import TextModel
 from guider.models.writer import Reading
 from guider.runs.text_settings import TextSettings
+from guider.tasks.rollouts import rollout_values
 from guider.tasks.text_sampler import open_template, sample_batch
 from guider.tasks.text_validation import TextValidator
 
@@ -40,9 +46,9 @@ class TextJob:
             self.model.generator.bias.assign(corpus.train.log_frequencies(len(corpus.vocabulary)))
             self.validator = TextValidator(self.model, corpus, settings, cluster.precision)
             self.stages: list[Stage] = [Pretraining(self)]
-            if settings.model == "gmgan":
-                if settings.reward != "feature":
-                    self.stages.append(DiscriminatorPretraining(self))
+            if settings.judged:
+                self.stages.append(DiscriminatorPretraining(self))
+            if settings.reinforced:
                 self.stages.append(AdversarialTraining(self))
 
     def batches(self, name: str, by_length: bool) -> Batches:
@@ -74,14 +80,12 @@ class Pretraining(Stage):
         self.batches = job.batches(self.name, by_length=True)
         self.run_for_epochs(settings.epochs, self.batches)
         weights = [w for w in job.model.weights if not w.name.startswith("discriminator")]
-        self.optimizer = Adam(self.name, weights, settings.learning_rate, settings.clip_norm)
-        self.optimizers = [self.optimizer]
-        self.update = job.cluster.compile(self.name, self._update, {"ids": IDS})
+        self.trains(weights, settings.learning_rate, job.cluster, {"ids": IDS})
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.job.real(self.batches, step), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.job.real(self.batches, step)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         model, settings = self.job.model, self.job.settings
         text = pack(batch["ids"])
         with self.optimizer.tape() as tape:
@@ -114,25 +118,23 @@ class DiscriminatorPretraining(Stage):
     time_share = 0.05
     validate_every = 200
 
-    def __init__(self, job: TextJob, stream: str = name) -> None:
-        self.job, settings = job, job.settings
+    def __init__(self, job: TextJob, name: str = name) -> None:
+        self.name, self.job, settings = name, job, job.settings
         self.steps = settings.discriminator_pretrain_steps
         # Not by length: the samples are of mixed length, so that would give the real ones away.
-        self.batches = job.batches(stream, by_length=False)
+        self.batches = job.batches(name, by_length=False)
         assert job.model.discriminator is not None
         self.discriminator = job.model.discriminator
         rate = settings.discriminator_learning_rate
-        self.optimizer = Adam(stream, self.discriminator.weights, rate, settings.clip_norm)
-        self.optimizers = [self.optimizer]
-        self.update = job.cluster.compile(stream, self._update, {"ids": IDS})
+        self.trains(self.discriminator.weights, rate, job.cluster, {"ids": IDS})
         self._judge = tf.function(
             lambda ids: self.discriminator(pack(ids)), input_signature=[IDS], autograph=False
         )
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.job.real(self.batches, step), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.job.real(self.batches, step)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         samples, _ = sample_batch(self.job.model, noise, self.job.template)
         with self.optimizer.tape() as tape:
             real, fake = (
@@ -155,6 +157,12 @@ class DiscriminatorPretraining(Stage):
         return Validation(-loss, {"loss": loss, "accuracy": accuracy})
 
 
+def baselined(values: tf.Tensor, samples: Packed) -> tf.Tensor:
+    """[B, T] to [N], less the other samples' mean at each position."""
+    present = samples.unpack(tf.ones_like(samples.words, tf.float32), tf.shape(values)[1])
+    return samples.pack(leave_one_out_advantages(values, present))
+
+
 class AdversarialTraining(Stage):
     """Lines 3 to 12. Only the generator and the discriminator learn, so the policy cannot move
     the features or the predictions that reward it."""
@@ -169,21 +177,18 @@ class AdversarialTraining(Stage):
         self.steps = settings.adversarial_steps
         self.batches = job.batches(self.name, by_length=True)
         weights, rate = job.model.generator.weights, settings.policy_learning_rate
-        self.optimizer = Adam(self.name, weights, rate, settings.clip_norm)
-        self.update = job.cluster.compile(self.name, self._update, {"ids": IDS})
-        judged = settings.reward != "feature"
-        self.rival = DiscriminatorPretraining(job, "rival") if judged else None
-        self.optimizers = [self.optimizer, *(self.rival.optimizers if self.rival else [])]
+        self.trains(weights, rate, job.cluster, {"ids": IDS})
+        self.rival = DiscriminatorPretraining(job, "rival") if settings.judged else None
+        self.optimizers += self.rival.optimizers if self.rival else []
 
     def step(self, step: int, fraction: float) -> Logs:
-        return self.policy_step(step, fraction) | rival_turn(
-            self.rival, step, fraction, self.job.settings
-        )
+        logs = super().step(step, fraction)
+        return logs | rival_turn(self.rival, step, fraction, self.job.settings)
 
-    def policy_step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.job.real(self.batches, step), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.job.real(self.batches, step)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         """Lines 5 and 6: sample, reward each word, and follow equation 14."""
         job, settings = self.job, self.job.settings
         ids, code = sample_batch(job.model, noise, job.template)
@@ -191,26 +196,26 @@ class AdversarialTraining(Stage):
         share = rl_share(fraction, settings.rl_weight)
         with self.optimizer.tape() as tape:
             reading = job.model(samples, noise=noise, code=code)
-            with tape.stop_recording():
-                advantages, logs = self.advantages(ids, samples, reading)
             chosen = log_probabilities(reading.logits, samples.words, NEVER_WRITTEN)
+            with tape.stop_recording():
+                values, logs = self.values(ids, samples, reading, noise)
+                advantages = unit_scale(baselined(values, samples))
             _, cross_entropy = job.read_real(real, noise)
             mixed = (1 - share) * tf.reduce_sum(cross_entropy)
             mixed += share * policy_loss(chosen, advantages)
             loss = mixed / job.words_in_batch
-        return logs | {
-            "loss": mean_of(cross_entropy),
-            "sample_entropy": mean_of(-chosen),
-            "sample_length": mean_of(samples.lengths - 1),
-            "rl_share": mean_of(share),
-            "gradient_norm": mean_of(self.optimizer.minimize(tape, loss, fraction)),
-        }
+        logs |= policy_logs(samples, chosen, share) | {"loss": mean_of(cross_entropy)}
+        return logs | {"gradient_norm": mean_of(self.optimizer.minimize(tape, loss, fraction))}
 
-    def advantages(
-        self, ids: tf.Tensor, samples: Packed, reading: Reading
+    def values(
+        self, ids: tf.Tensor, samples: Packed, reading: Reading, noise: Noise
     ) -> tuple[tf.Tensor, Logs]:
-        """Equations 10 and 11, less a baseline, for each sampled word."""
+        """Q [B, T]: equations 10 and 11, or for SeqGAN the mean verdict on its rollouts."""
         settings, logs = self.job.settings, {}
+        if settings.model == "seqgan":
+            values = rollout_values(self.job.model, ids, settings.rollouts, noise)
+            at_end = tf.gather(values, samples.lengths - 1, batch_dims=1)
+            return values, {"final_reward": mean_of(at_end)}
         feature = final = None
         if settings.reward != "final":
             assert reading.plan
@@ -221,8 +226,7 @@ class AdversarialTraining(Stage):
             final = tf.sigmoid(self.rival.discriminator(samples))
             logs["final_reward"] = mean_of(final)
         present = tf.cast(ids != PAD, tf.float32)
-        values = q_values(feature, final, present, settings.discount)
-        return unit_scale(samples.pack(leave_one_out_advantages(values, present))), logs
+        return q_values(feature, final, present, settings.discount, settings.average_rewards), logs
 
     def validate(self, history: History) -> Validation:
         return self.job.validator.by_bleu()

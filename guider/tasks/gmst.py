@@ -12,9 +12,8 @@ from guider.engine.batching import Batches
 from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, global_mean, mean_of
 from guider.engine.decoding import NEVER_WRITTEN, Decoder, write_freely
 from guider.engine.noise import Dropout, Noise
-from guider.engine.optimizer import Adam
 from guider.engine.packing import Packed, pack
-from guider.engine.policy import policy_loss, rl_share, sibling_advantages, unit_scale
+from guider.engine.policy import policy_logs, policy_loss, rl_share, sibling_advantages, unit_scale
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.metrics.captions import ReferenceSet, score_captions
@@ -24,11 +23,11 @@ from guider.models.tags import FOLDS
 from guider.models.writer import Reading
 from guider.runs.caption_run import stage_names
 from guider.runs.caption_settings import CaptionSettings
+from guider.runs.samples import SHOWN
 from guider.tasks.caption_extractors import EncoderPretraining, TagTraining
 from guider.tasks.caption_rewards import MetricReward
-from guider.tasks.captioner import Captioner
+from guider.tasks.captioner import Captioner, captioned
 
-_SHOWN = 10
 _HANDOVER = 0.1  # of the stage. A metric, unlike a discriminator, needs no time to keep up.
 
 
@@ -77,8 +76,7 @@ class CaptionJob:
         images, features = self.corpus.held_out["valid"]
         captions = self.captioner(features)
         scores = score_captions(captions, self._references)
-        pairs = zip(images[:_SHOWN], captions, strict=False)
-        shown = [f"{image.name}: {self.corpus.tokenizer.join(words)}" for image, words in pairs]
+        shown = captioned(images[:SHOWN], captions, self.corpus.tokenizer)
         return Validation(scores[key], scores, shown)
 
 
@@ -94,14 +92,12 @@ class Pretraining(Stage):
         self.batches = Batches(len(job.captions), settings.batch_size, settings.seed, self.name)
         self.run_for_epochs(settings.epochs, self.batches)
         weights = model.generator.weights + (model.guide.guider.weights if model.guide else [])
-        self.optimizer = Adam(self.name, weights, settings.learning_rate, settings.clip_norm)
-        self.optimizers = [self.optimizer]
-        self.update = job.cluster.compile(self.name, self._update, job.signature)
+        self.trains(weights, settings.learning_rate, job.cluster, job.signature)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.job.batch(self.batches.rows(step)), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.job.batch(self.batches.rows(step))
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         job, text = self.job, pack(batch["ids"])
         with self.optimizer.tape() as tape:
             reading, cross_entropy = job.read_real(text, job.code(batch, noise), noise)
@@ -134,12 +130,10 @@ class SelfCriticalTraining(Stage):
             settings.reward_metric, corpus.references, corpus.owners
         )
         weights, rate = job.model.generator.weights, settings.policy_learning_rate
-        self.optimizer = Adam(self.name, weights, rate, settings.clip_norm)
-        self.optimizers = [self.optimizer]
-        self.update = job.cluster.compile(self.name, self._update, job.signature, images)
+        self.trains(weights, rate, job.cluster, job.signature, images)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.job.batch(self.batches.rows(step)), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.job.batch(self.batches.rows(step))
 
     def _final_reward(self, ids: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
         return tf.ensure_shape(tf.numpy_function(self.reward, [ids, images], tf.float32), [None])
@@ -151,7 +145,7 @@ class SelfCriticalTraining(Stage):
         greedy = self._final_reward(write_freely(decoder, self.job.longest), images)
         return rewards - greedy[:, None]
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         job, settings, times = self.job, self.job.settings, self.job.settings.samples_per_image
         code, images = job.code(batch, noise), batch["images"]
         decoder = job.model.decoder(code)
@@ -174,13 +168,8 @@ class SelfCriticalTraining(Stage):
             policy = policy_loss(chosen, unit_scale(samples.pack(values))) / job.words_in_batch
             _, cross_entropy = job.read_real(pack(batch["ids"]), code, noise)
             loss = share * policy + (1 - share) * global_mean(cross_entropy)
-        return logs | {
-            "loss": mean_of(cross_entropy),
-            "sample_entropy": mean_of(-chosen),
-            "sample_length": mean_of(samples.lengths - 1),
-            "rl_share": mean_of(share),
-            "gradient_norm": mean_of(self.optimizer.minimize(tape, loss, fraction)),
-        }
+        logs |= policy_logs(samples, chosen, share) | {"loss": mean_of(cross_entropy)}
+        return logs | {"gradient_norm": mean_of(self.optimizer.minimize(tape, loss, fraction))}
 
     def validate(self, history: History) -> Validation:
         metric = self.job.settings.reward_metric

@@ -31,12 +31,18 @@ class GuiderChecks:
 
     def __init__(self, model: TextModel, lookahead: int) -> None:
         self._model, self._lookahead = model, lookahead
-        self._measure = tf.function(self._per_word, input_signature=[IDS], autograph=False)
+        signature = [IDS, tf.TensorSpec([None, model.latent])]
+        self._measure = tf.function(self._per_word, input_signature=signature, autograph=False)
 
-    def _per_word(self, ids: tf.Tensor) -> dict[str, tf.Tensor]:
+    def word_rewards(self, ids: np.ndarray, codes: tf.Tensor) -> np.ndarray:
+        """Equation 10 for sentences [B, T] that were written from `codes`."""
+        rewards = self._measure(ids, codes)["reward"]
+        return pack(tf.constant(ids)).unpack(rewards).numpy()
+
+    def _per_word(self, ids: tf.Tensor, codes: tf.Tensor) -> dict[str, tf.Tensor]:
         text = pack(ids)
-        noise = Noise.whole(0, 0, text.batch_size)
-        reading = self._model(text, noise=noise, code=self._model.prior(noise))
+        reading = self._model.read(text, codes)
+        assert reading.plan and reading.encoding
         future = future_features(reading.plan, text, self._lookahead)
         return {
             "reward": feature_rewards(reading.plan, text, self._lookahead),
@@ -48,7 +54,10 @@ class GuiderChecks:
         }
 
     def _over(self, text: Sentences) -> dict[str, np.ndarray]:
-        parts = [self._measure(text.padded(rows)) for rows in scoring_batches(text.lengths)]
+        parts = [
+            self._measure(text.padded(rows), self._model.prior(Noise.whole(0, 0, len(rows))))
+            for rows in scoring_batches(text.lengths)
+        ]
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def __call__(self, text: Sentences) -> dict[str, float]:

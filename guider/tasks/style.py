@@ -16,7 +16,7 @@ from guider.engine.layers import Network
 from guider.engine.noise import Dropout, Noise
 from guider.engine.optimizer import Adam
 from guider.engine.packing import pack
-from guider.engine.policy import policy_loss, rl_share, sibling_advantages, unit_scale
+from guider.engine.policy import policy_logs, policy_loss, rl_share, sibling_advantages, unit_scale
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.judges.sentence_judges import SIGNATURE, JudgeTraining, batch_of
@@ -102,11 +102,7 @@ class StyleJob:
         scores |= content_scores(outputs, sources)
         if critics.language_model:
             scores["perplexity"] = critics.language_model.perplexity(written)
-        join = lexicon.tokenizer.join
-        shown = [
-            f"{join(source)} -> {self.style_names[target - 1]}: {join(output)}"
-            for source, target, output in zip(sources[:_SHOWN], targets, outputs, strict=False)
-        ]
+        shown = self.valid.shown(outputs, self.style_names, lexicon.tokenizer)
         return Validation(scores["accuracy"] ** 4 * scores["source_bleu"], scores, shown)
 
 
@@ -123,16 +119,15 @@ class Pretraining(Stage):
         )
         self.run_for_epochs(settings.epochs, self.batches, settings.least_pretrain_steps)
         self.validate_every = 700
-        rate, clip_norm = settings.learning_rate, settings.clip_norm
-        self.optimizers = [Adam(self.name, job.rewriter.weights, rate, clip_norm)]
+        self.trains(job.rewriter.weights, settings.learning_rate, job.cluster, _SIGNATURE)
         if adversary:
+            clip_norm = settings.clip_norm
             self.optimizers.append(Adam("adversary", adversary.weights, _ADVERSARY_RATE, clip_norm))
-        self.update = job.cluster.compile(self.name, self._update, _SIGNATURE)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.job.batch(self.name, self.batches, step), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.job.batch(self.name, self.batches, step)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         adversary, (own, *rival) = self.job.model.adversary, self.optimizers
         with own.tape() as tape:
             loss, code, logs = self.job.restoration(batch, noise)
@@ -173,14 +168,12 @@ class TransferTraining(Stage):
         rows = settings.batch_size // settings.samples_per_sentence
         self.batches = Batches(len(job.train), rows, settings.seed, self.name)
         rate = settings.policy_learning_rate
-        self.optimizer = Adam(self.name, job.rewriter.weights, rate, settings.clip_norm)
-        self.optimizers = [self.optimizer]
-        self.update = job.cluster.compile(self.name, self._update, _SIGNATURE, rows)
+        self.trains(job.rewriter.weights, rate, job.cluster, _SIGNATURE, rows)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        return self.update(self.job.batch(self.name, self.batches, step), step, fraction)
+    def batch(self, step: int, fraction: float) -> Batch:
+        return self.job.batch(self.name, self.batches, step)
 
-    def _update(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
+    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
         job, model, times = self.job, self.job.rewriter, self.job.settings.samples_per_sentence
         source = pack(batch["ids"])
         steps = tf.cast(noise.uniform("style", 1)[:, 0] * (job.styles - 1), tf.int32)
@@ -210,7 +203,7 @@ class TransferTraining(Stage):
             restoring, _, more = job.restoration(twice, noise.repeated(2))
             loss = share * policy + (1 - share) * restoring
         norm = self.optimizer.minimize(tape, loss, fraction)
-        logs |= more | {"sample_entropy": mean_of(-chosen), "rl_share": mean_of(share)}
+        logs |= more | policy_logs(samples, chosen, share)
         return logs | {"gradient_norm": mean_of(norm)}
 
     def validate(self, history: History) -> Validation:

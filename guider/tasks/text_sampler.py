@@ -37,6 +37,10 @@ def open_template(longest: int, prefix: Sequence[int] = ()) -> np.ndarray:
     return np.array([*prefix] + [MASK] * (longest + 1), np.int32)
 
 
+def _chunk_noise(seed: Any, index: Any, size: Any) -> Noise:
+    return Noise(Noise.whole(seed, index, CHUNK).key, CHUNK, 0, size).named("sampler")
+
+
 class Sampler:
     def __init__(self, model: TextModel, longest: int, precision: str) -> None:
         self._model, self._longest, self._precision = model, longest, precision
@@ -61,6 +65,10 @@ class Sampler:
             size = min(CHUNK, count - first)
             yield from chunk(seed, index, size, template, temperature, tables).numpy().tolist()
 
+    def first_codes(self, count: int, seed: int) -> tf.Tensor:
+        """What the first samples of that seed start from."""
+        return self._model.prior(_chunk_noise(seed, 0, count))
+
     def _compile(self, greedy: bool, top_p: float, table_widths: tuple[int, ...]) -> Any:
         signature = [
             *[tf.TensorSpec([], tf.int32)] * 3,
@@ -74,7 +82,7 @@ class Sampler:
             seed: tf.Tensor, index: tf.Tensor, size: tf.Tensor,
             template: tf.Tensor, temperature: tf.Tensor, tables: Tensors,
         ) -> tf.Tensor:  # fmt: skip
-            noise = Noise(Noise.whole(seed, index, CHUNK).key, CHUNK, 0, size).named("sampler")
+            noise = _chunk_noise(seed, index, size)
             with products_in(self._precision):
                 heat = None if greedy else temperature
                 return sample_batch(self._model, noise, template, heat, top_p, tables)[0]

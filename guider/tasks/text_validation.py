@@ -16,16 +16,36 @@ from guider.metrics.samples import (
 )
 from guider.metrics.temperature import scores_at
 from guider.models.text_model import TextModel
+from guider.runs.samples import SHOWN, Sample
+from guider.runs.text_run import StoredTextRun
 from guider.runs.text_settings import TextSettings
 from guider.tasks.guider_checks import GuiderChecks
 from guider.tasks.text_likelihood import Likelihood
 from guider.tasks.text_sampler import Sampler
 
-_SHOWN = 10
 _SCORED_SAMPLES = 1000
 _LIKELIHOOD_SENTENCES = 2000
 # A generator with less than this share of real text's distinct sentences has collapsed.
 _LEAST_VARIETY = 0.5
+
+
+def shown_samples(
+    sampler: Sampler,
+    checks: GuiderChecks | None,
+    language: Corpus | StoredTextRun,
+    seed: int = 0,
+    temperature: float = 1.0,
+    top_p: float = 1.0,
+) -> list[Sample]:
+    """A guided model's come with each word's feature-matching reward."""
+    rows = list(sampler.sample(SHOWN, seed, temperature, top_p))
+    sentences = list(map(language.vocabulary.decode, rows))
+    samples = [Sample(text=language.tokenizer.join(words)) for words in sentences]
+    if checks:
+        rewards = checks.word_rewards(np.array(rows, np.int32), sampler.first_codes(SHOWN, seed))
+        for sample, words, earned in zip(samples, sentences, rewards.tolist(), strict=True):
+            sample["words"], sample["rewards"] = words, [round(r, 3) for r in earned[: len(words)]]
+    return samples
 
 
 class TextValidator:
@@ -45,7 +65,7 @@ class TextValidator:
 
     def by_likelihood(self) -> Validation:
         metrics = self._likelihood(self.text) | (self._checks(self.text) if self._checks else {})
-        return Validation(-metrics["nll"], metrics, self._shown(self._sample(_SHOWN, 1.0)))
+        return Validation(-metrics["nll"], metrics, self._shown())
 
     def by_bleu(self) -> Validation:
         """BLEU-4 at real text's self-BLEU-4: BLEU alone would pick a collapsed model."""
@@ -66,11 +86,11 @@ class TextValidator:
         variety, real_variety = (len(set(map(tuple, s[:set_size]))) for s in (samples, self._real))
         too_alike = not reached and metrics["self_bleu_4"] > target
         collapsed = too_alike or variety < _LEAST_VARIETY * real_variety
-        return Validation(None if collapsed else metrics["bleu_4"], metrics, self._shown(samples))
+        return Validation(None if collapsed else metrics["bleu_4"], metrics, self._shown())
 
     def _sample(self, count: int, temperature: float) -> list[list[str]]:
         rows = self.sampler.sample(count, temperature=temperature)
         return list(map(self._corpus.vocabulary.decode, rows))
 
-    def _shown(self, samples: list[list[str]]) -> list[str]:
-        return [self._corpus.tokenizer.join(words) for words in samples[:_SHOWN]]
+    def _shown(self) -> list[Sample]:
+        return shown_samples(self.sampler, self._checks, self._corpus)

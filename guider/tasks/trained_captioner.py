@@ -17,7 +17,8 @@ from guider.models import resnet
 from guider.models.caption_model import CaptionModel
 from guider.runs.caption_run import StoredCaptionRun
 from guider.runs.caption_settings import BeamSettings, CaptionScoringSettings
-from guider.tasks.captioner import Captioner
+from guider.runs.samples import Sample
+from guider.tasks.captioner import Captioner, captioned
 
 
 class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
@@ -50,7 +51,7 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
         captions = self.captioner(features, BeamSettings.create(options).beam_size)
         return list(map(self.stored.tokenizer.join, captions))
 
-    def evaluate(self, **options: Any) -> dict[str, Any]:
+    def examine(self, options: dict[str, Any]) -> tuple[dict[str, Any], list[Sample]]:
         settings = CaptionScoringSettings.create(options)
         export = new_file(settings.export, "--export") if settings.export else None
         images, features = self.stored.gallery(settings.split)
@@ -59,10 +60,8 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
             lines = map(self.stored.tokenizer.join, captions)
             write_results(export, {i.id: line for i, line in zip(images, lines, strict=True)})
         references = [image.captions for image in images]
-        return {
-            "model": self.settings.model,
-            "stage": self.stage,
-            "step": self.step,
+        scores = {
+            **self.origin(),
             "split": settings.split,
             "train_images": self.stored.data["train_images"],
             "extractor": self.stored.data["extractor"],
@@ -71,3 +70,5 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
             **score_captions(captions, ReferenceSet(references), intervals=True),
             **({"meteor": meteor(captions, references)} if settings.meteor else {}),
         }
+        # All of them, since the report shows those whose pictures it finds.
+        return scores, captioned(images, captions, self.stored.tokenizer)

@@ -14,8 +14,9 @@ from guider.data.rewriting import Lexicon
 from guider.data.sentences import Sentences, Words
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
-from guider.judges.style_judges import open_judges
+from guider.judges.style_judges import StyleJudges
 from guider.metrics.transfer import content_scores, corpus_bleu
+from guider.runs.samples import Sample
 from guider.runs.style_run import StoredStyleRun, read_by_style
 from guider.runs.style_settings import StyleScoringSettings, TransferSettings
 from guider.tasks.style import StyleModel
@@ -32,7 +33,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun]):
         model = StyleModel(self.settings, len(vocabulary), len(self.styles))
         self._lexicon = Lexicon(vocabulary, self.stored.tokenizer)
         self.transferrer = Transferrer(model.rewriter, self._lexicon, self.precision)
-        self._judges = functools.cache(functools.partial(open_judges, self.stored))
+        self._judges = functools.cache(functools.partial(StyleJudges, self.stored))
         return model
 
     def transfer(self, lines: Iterable[str], **options: Any) -> list[str]:
@@ -52,9 +53,10 @@ class TrainedStyle(TrainedRun[StoredStyleRun]):
         typed = [list(self._lexicon.sentences(line, longest)) for line in lines]
         words = [sentence.words for line in typed for sentence in line]
         rewritings = iter(self.transferrer.rewritings(words, np.full(len(words), label)))
-        return [" ".join(s.rewritten(next(rewritings)) for s in line) for line in typed]
+        join = self.stored.tokenizer.separator.join
+        return [join(s.rewritten(next(rewritings)) for s in line) for line in typed]
 
-    def evaluate(self, **options: Any) -> dict[str, Any]:
+    def examine(self, options: dict[str, Any]) -> tuple[dict[str, Any], list[Sample]]:
         settings, stored = StyleScoringSettings.create(options), self.stored
         sources = stored.sources(settings.split)
         names = [f"{settings.export}.{style}" for style in self.styles if settings.export]
@@ -69,19 +71,18 @@ class TrainedStyle(TrainedRun[StoredStyleRun]):
             origin: dict[str, Any] = {}
         else:
             outputs = self.transferrer(sources.sentences, sources.targets)
-            origin = {"model": self.settings.model, "stage": self.stage, "step": self.step}
+            origin = self.origin()
         for label, path in enumerate(exports, 1):
             chosen = itertools.compress(outputs, sources.labels == label)
             write_text(path, "".join(stored.tokenizer.join(words) + "\n" for words in chosen))
-        return origin | self.judge(outputs, settings)
+        shown = sources.shown(outputs, self.styles, stored.tokenizer)
+        return origin | self.judge(outputs, settings), shown
 
     def judge(self, outputs: Sequence[Words], settings: StyleScoringSettings) -> dict[str, Any]:
         """Scores one transfer of each held-out sentence, whatever wrote it."""
         stored, split = self.stored, settings.split
         sources, references = stored.sources(split), stored.references(split)
-        judges = self._judges(
-            settings.judge_dir or str(self.run_dir / "judges"), settings.judge_steps
-        )
+        judges = self._judges(settings.judging())
 
         def encoded(sentences: Sequence[Words], labels: np.ndarray) -> Documents:
             return Documents(Sentences.from_ids(map(self._lexicon.encode, sentences)), labels)

@@ -1,23 +1,24 @@
 """A trained text model, opened from its run folder."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 from guider.data.sentences import Sentences
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
-from guider.metrics.samples import SELF_BLEU_SET, copy_rate, score_samples, self_bleu_scores
-from guider.metrics.temperature import scores_at
+from guider.judges.text_judges import TextJudges
 from guider.models.text_model import TextModel
+from guider.runs.samples import Sample
 from guider.runs.settings import SamplingSettings
 from guider.runs.text_run import StoredTextRun
 from guider.runs.text_settings import GenerationSettings, RunScoringSettings
 from guider.tasks.guider_checks import GuiderChecks
 from guider.tasks.text_likelihood import Likelihood
 from guider.tasks.text_sampler import Sampler
-
-_SEARCH_SAMPLES = 4 * SELF_BLEU_SET
+from guider.tasks.text_scoring import SEARCH_SAMPLES, SampleScorer
+from guider.tasks.text_validation import shown_samples
 
 
 class TrainedText(TrainedRun[StoredTextRun]):
@@ -26,6 +27,8 @@ class TrainedText(TrainedRun[StoredTextRun]):
     def build(self) -> TextModel:
         model = TextModel(self.settings, len(self.stored.vocabulary))
         self._sampler = Sampler(model, self.stored.data["longest_sentence"], self.precision)
+        self._checks = GuiderChecks(model, self.settings.lookahead) if model.guide else None
+        self._judges = functools.cache(functools.partial(TextJudges, self.stored))
         return model
 
     def generate(self, num_samples: int = 10, **options: Any) -> list[str]:
@@ -40,38 +43,43 @@ class TrainedText(TrainedRun[StoredTextRun]):
         join = " ".join if settings.tokens else self.stored.tokenizer.join
         return map(join, self._sample(num_samples, settings, prefix))
 
-    def evaluate(self, **options: Any) -> dict[str, Any]:
-        settings = RunScoringSettings.create(options)
-        if settings.at_self_bleu is not None:
-            settings = dataclasses.replace(
-                settings,
-                temperature=self._temperature_at(settings.at_self_bleu, settings),
-                self_bleu_samples=settings.self_bleu_samples or SELF_BLEU_SET,
-            )
-        stored = self.stored
-        references = stored.held_out(settings.split)
-        samples = list(self._sample(settings.num_samples, settings, []))
-        scores: dict[str, Any] = {
-            "model": self.settings.model,
-            "stage": self.stage,
-            "step": self.step,
+    def temperature_at(self, self_bleu: float, **options: Any) -> float:
+        """Where self-BLEU-4 is at most that, and close to it, in sets of 500."""
+        options = {"num_samples": SEARCH_SAMPLES, **options, "at_self_bleu": self_bleu}
+        return self._scorer(RunScoringSettings.create(options)).temperature()
+
+    def examine(self, options: dict[str, Any]) -> tuple[dict[str, Any], list[Sample]]:
+        settings, stored = RunScoringSettings.create(options), self.stored
+        scorer = self._scorer(settings)
+        temperature = scorer.temperature()
+        judges = self._judges(settings.judging()) if settings.sweep else None
+        row = scorer.at(temperature, judges)
+        scores = {
+            **self.origin(),
             "split": settings.split,
             "train_sentences": stored.data["train_sentences"],
             "train_sha256": stored.data["files"]["train"]["sha256"],
             "tokenizer": stored.tokenizer.kind,
             "lowercase": stored.tokenizer.lowercase,
-            "temperature": settings.temperature,
             "top_p": settings.top_p,
-            **score_samples(self._as_read(samples), references, settings.self_bleu_samples),
-            "copy_rate": copy_rate(samples, stored.train_fingerprints()),
+            **row,
         }
         if settings.importance_samples:
-            text = Sentences.from_ids(map(stored.vocabulary.encode, references))
+            text = Sentences.from_ids(map(stored.vocabulary.encode, scorer.references))
             scores |= Likelihood(self.model)(text, settings.importance_samples, progress=True)
-            if self.model.guide is not None:
-                scores["importance_samples"] = settings.importance_samples
-                scores |= GuiderChecks(self.model, self.settings.lookahead)(text)
-        return scores
+            if self._checks:
+                scores |= {"importance_samples": settings.importance_samples} | self._checks(text)
+        if judges and settings.swept():
+            scores |= scorer.sweep(judges, row)
+        how = settings.seed, temperature, settings.top_p
+        return scores, shown_samples(self._sampler, self._checks, stored, *how)
+
+    def _scorer(self, settings: RunScoringSettings) -> SampleScorer:
+        def draw(count: int, temperature: float) -> list[list[str]]:
+            heated = dataclasses.replace(settings, temperature=temperature)
+            return list(self._sample(count, heated, []))
+
+        return SampleScorer(self.stored, settings, draw)
 
     def _sample(
         self, count: int, settings: SamplingSettings, prefix: list[str]
@@ -83,24 +91,3 @@ class TrainedText(TrainedRun[StoredTextRun]):
         )
         # The prefix comes back as it was typed, words outside the vocabulary too.
         return (prefix + vocabulary.decode(row[len(prefix) :]) for row in rows)
-
-    def _as_read(self, samples: list[list[str]]) -> list[list[str]]:
-        """The words that scoring the generated file would see."""
-        tokenizer = self.stored.tokenizer
-        return [tokenizer.split(tokenizer.join(words)) for words in samples]
-
-    def _temperature_at(self, target: float, settings: RunScoringSettings) -> float:
-        size = settings.self_bleu_samples or SELF_BLEU_SET
-        count = min(settings.num_samples, max(size, _SEARCH_SAMPLES))
-
-        def measure(temperature: float) -> dict[str, float]:
-            heated = dataclasses.replace(settings, temperature=temperature)
-            return self_bleu_scores(self._as_read(list(self._sample(count, heated, []))), size)
-
-        found, reached = scores_at("self_bleu_4", target, measure, refinements=2)
-        if not reached:
-            raise UserError(
-                f"No temperature gives a self-BLEU-4 of {target}. The nearest was "
-                f"{found['self_bleu_4']:.3f}, at {found['temperature']}."
-            )
-        return round(found["temperature"], 3)

@@ -1,0 +1,131 @@
+"""Reads runs of any job for the report, and groups those that can be compared."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from guider.reporting import published
+from guider.reporting.tables import BLEU_KEYS, SELF_BLEU_KEYS, Row, Table
+from guider.runs.folder import RunFolder
+from guider.runs.samples import Sample
+
+_JOBS = {
+    "text": "Text generation",
+    "caption": "Image captioning",
+    "style": "Style transfer",
+    "maskgan": "In-filling",
+}
+_SCORES = {
+    "text": (
+        "temperature", "top_p", "num_samples", *BLEU_KEYS, *SELF_BLEU_KEYS, "self_bleu_samples",
+        "copy_rate", "mean_length", "lm_score", "reverse_lm_score", "nll",
+    ),
+    "caption": ("beam_size", "bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider"),
+    "style": ("accuracy", "source_bleu", "reference_bleu", "perplexity", "length_ratio"),
+    "maskgan": (
+        "span", "lm_perplexity", "infill_perplexity", "perplexity", "sample_perplexity",
+        "unique_4grams", "classifier_accuracy", "label_agreement", "label_control",
+    ),
+}  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    name: str
+    description: dict[str, Any]
+    results: dict[str, Any]
+    evaluations: list[dict[str, Any]]
+
+    @property
+    def job(self) -> str:
+        return self.description["job"]
+
+    @property
+    def training_data(self) -> str:
+        data, dataset = self.description["data"], self.description["settings"]["dataset"]
+        unit = next(unit for unit in ("images", "sentences", "texts") if f"train_{unit}" in data)
+        share = data.get("share_of_published", 1)
+        part = f" ({share:.0%} of the published set)" if share != 1 else ""
+        return f"{dataset or 'own data'}, {data[f'train_{unit}']:,} training {unit}{part}"
+
+    @property
+    def scores(self) -> list[Row]:
+        """Every evaluation, or if there is none, the validation of the kept weights."""
+        found = [evaluation["scores"] for evaluation in self.evaluations]
+        if not found and (kept := self._kept()):
+            name, stage = kept
+            row = next(row for row in stage["validation"] if row["step"] == stage["best_step"])
+            model = self.description["settings"]["model"]
+            found = [row | {"model": model, "stage": name, "split": "valid, in training"}]
+        return [{"run": self.name, **row} for row in found]
+
+    @property
+    def samples(self) -> tuple[list[Sample], Row]:
+        """Those of the newest evaluation, or else of training, and the scores beside them."""
+        if self.evaluations:
+            return self.evaluations[-1]["samples"], self.scores[-1]
+        kept = self._kept()
+        return (kept[1]["samples"], self.scores[0] | {"temperature": None}) if kept else ([], {})
+
+    def _kept(self) -> tuple[str, dict[str, Any]] | None:
+        shown = [pair for pair in self.results["stages"].items() if pair[1]["samples"]]
+        return shown[-1] if shown else None
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """Runs of one job on the same data."""
+
+    runs: list[Summary]
+
+    @property
+    def title(self) -> str:
+        return f"{_JOBS[self.runs[0].job]}: {self.runs[0].training_data}"
+
+    @property
+    def published(self) -> tuple[published.Rows, str]:
+        first = self.runs[0]
+        return published.beside(first.job, first.description["settings"]["dataset"])
+
+    @property
+    def table(self) -> Table:
+        ours = [row for run in self.runs for row in run.scores]
+        quoted = [{"run": "Paper", "model": name, **row} for name, row in self.published[0].items()]
+        keys = ("run", "model", "stage", "step", "split", *_SCORES[self.runs[0].job])
+        return Table(keys, ours + quoted)
+
+    @property
+    def sweeps(self) -> dict[str, Row]:
+        """The longest of each checkpoint on each split."""
+        rows = [row for run in self.runs for row in run.scores if "sweep" in row]
+        rows.sort(key=lambda row: len(row["sweep"]))
+        return {f"{row['run']} ({row['stage']}, {row['split']})": row for row in rows}
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """Each path from the folder that they share, so as not to say where they are kept."""
+    whole = [Path(os.path.abspath(path)) for path in paths]
+    shared = os.path.commonpath([path.parent for path in whole])
+    return [path.relative_to(shared).as_posix() for path in whole]
+
+
+def read_groups(paths: Sequence[Path]) -> list[Group]:
+    groups: dict[tuple[str, ...], Group] = {}
+    for name, path in dict(zip(short_names(paths), paths, strict=True)).items():
+        folder = RunFolder(path)
+        parts = folder.describe(*_JOBS), folder.read_results(), folder.read_evaluations()
+        with folder.reading("results.json"):
+            run = Summary(name, *parts)
+            key = run.job, run.training_data, _identity(run.description["data"])
+            _ = run.scores, run.samples  # so that a damaged run is named now
+        groups.setdefault(key, Group([])).runs.append(run)
+    return list(groups.values())
+
+
+def _identity(record: Row) -> str:
+    hashes = [file["sha256"] for file in record.get("files", {}).values()]
+    return str(
+        hashes or [value for key, value in record.items() if key.endswith(("hash", "sha256"))]
+    )

@@ -1,0 +1,32 @@
+"""The settings of guider.report: a page, a rating sheet, or the means of completed sheets."""
+
+import dataclasses
+
+from guider.runs.options import Options, option
+from guider.runs.settings import SamplingSettings
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PageSettings(Options):
+    output: str = option("report.html", "The page to write. It replaces only an earlier report.")
+    images: str | None = option(None, "A folder of the held-out pictures, to show with captions.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SheetSettings(SamplingSettings):
+    rating_sheet: str | None = option(
+        None, "In place of a page, write this blind CSV sheet of text runs' or files' sentences."
+    )
+    num_samples: int = option(100, "Sentences from each run or file.", low=1, high=100_000)
+    at_self_bleu: float | None = option(
+        None, "Sample each run where its self-BLEU-4 is this, in sets of 500.", low=0, high=1
+    )
+    encoding: str | None = option(None, "The files' encoding; by default detected.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RatingSettings(Options):
+    rating_key: str | None = option(
+        None, "In place of a page, average completed sheets, given the .key.json beside the first."
+    )
+    encoding: str | None = option(None, "The files' encoding; by default detected.")

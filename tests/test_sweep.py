@@ -1,0 +1,81 @@
+"""Temperature sweeps, the language-model scores, and the experiment that compares models."""
+
+import json
+
+import numpy as np
+import pytest
+
+from experiments import text as experiment
+from guider import api, evaluate
+from guider.judges.text_judges import TextJudges
+from guider.metrics.temperature import just_below
+from guider.runs.folder import RunFolder
+from guider.runs.judge_settings import JudgeSettings
+from guider.runs.text_run import StoredTextRun
+from tests import toy
+
+
+def test_the_lm_score_exposes_bad_grammar_and_its_reverse_a_collapse(stored_runs):
+    judges = TextJudges(
+        StoredTextRun(RunFolder(stored_runs / "text")), JudgeSettings(judge_steps=60)
+    )
+    random = np.random.default_rng(0)
+    good, real = ([s.split() for s in random.choice(toy.SENTENCES, 200)] for _ in range(2))
+    shuffled = [list(random.permutation(words)) for words in good]
+    assert judges.lm_score(good) + 1 < judges.lm_score(shuffled)
+    varied = judges.reverse_lm_score(good, real)
+    assert varied == pytest.approx(np.log(len(toy.SENTENCES)) / 8, rel=0.3)
+    assert varied + 1 < judges.reverse_lm_score(good[:1] * 200, real)
+    assert judges.reverse_lm_score(good, real) == varied
+
+
+def test_a_sweep_has_a_row_for_real_text_and_for_each_temperature(stored_runs, capsys):
+    run, how = api.load(stored_runs / "text"), {"num_samples": 200, "self_bleu_samples": 50}
+    swept = run.evaluate(**how, sweep=True, temperatures="2, 0.3", judge_steps=40)
+    cold, own, hot = swept["sweep"]
+    assert [row["temperature"] for row in swept["sweep"]] == [0.3, 1, 2]
+    assert own.items() <= swept.items()
+    for key in ("bleu_4", "self_bleu_4"):
+        assert cold[key] > hot[key] == run.evaluate(**how, temperature=2)[key]
+    assert cold["lm_score"] < hot["lm_score"] > swept["real_text"]["lm_score"]
+    assert hot["all_self_bleu_4"] > hot["self_bleu_4"]
+    flags = "--sweep --temperatures=2 --judge_steps=40 --num_samples=20 --importance_samples=0"
+    evaluate.main([f"--run_dir={run.run_dir}", *flags.split()])
+    rows = [line.split()[0] for line in capsys.readouterr().out.splitlines()[-4:]]
+    assert rows == ["Temperature", "Real", "1.000", "2.000"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_matched_temperature_never_exceeds_the_self_bleu(seed):
+    random, seen = np.random.default_rng(seed), {}
+    slope = random.uniform(0.4, 1.2)
+
+    def self_bleu(temperature):
+        return seen.setdefault(
+            temperature, 0.3 + slope * (0.85 - temperature) + random.normal(0, 0.002)
+        )
+
+    assert 0.293 < seen[just_below(0.3, self_bleu, random.uniform(0.82, 0.88))] <= 0.3
+
+
+def test_the_reverse_gain_is_read_off_the_curve_and_never_beyond_it():
+    curve = [{"lm_score": 4, "reverse_lm_score": 5}, {"lm_score": 2, "reverse_lm_score": 7}]
+    seeds = {"lm_score": [3, 3.5], "reverse_lm_score": [5.5, 6]}
+    assert experiment.reverse_lm_gains(curve, seeds) == [0.5, -0.5]
+    assert experiment.reverse_lm_gains(curve, seeds | {"lm_score": [3, 4.5]}) is None
+
+
+def test_the_papers_experiment_runs_at_a_small_size(toy_file, tmp_path, capsys, monkeypatch):
+    small = toy.TINY | {"train_file": toy_file, "run_dir": tmp_path, "max_steps": 2, "seeds": 1}
+    small |= {"at_self_bleu": 0.2, "num_samples": 50, "judge_steps": 2, "temperatures": "1"}
+    monkeypatch.setattr("guider.tasks.text_scoring.SampleScorer.temperature", lambda _: 1.0)
+    monkeypatch.setattr("guider.judges.text_judges._LEAST_REVERSE_STEPS", 1)
+    flags = toy.flags_in("paper/gmgan") + toy.as_flags(small)
+    experiment.main(flags)
+    results = json.loads(printed := capsys.readouterr().out)
+    stages = [results[name]["stage"] for name in ("mle", "vae_g", "seqgan", "gmgan")]
+    assert stages == ["pretrain", "pretrain", "adversarial", "adversarial"]
+    assert results["settings"]["gate"] == "logits"
+    monkeypatch.setattr(api, "load", None)  # repeated, it measures nothing again
+    experiment.main(flags)
+    assert capsys.readouterr().out == printed
