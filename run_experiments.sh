@@ -99,7 +99,8 @@ run_coco() {
   tables coco coco --flagfile=flags/cpu/coco.cfg --mle_dropout=0.15 --seqgan_steps=80
 }
 
-news=(--flagfile=flags/cpu/emnlp.cfg --mle_dropout=0.35 --seqgan_steps=25 --rollouts=2)
+news=(--flagfile=flags/cpu/emnlp.cfg --mle_dropout=0.35 --seqgan_steps=25 --rollouts=2
+  --temperatures=0.7,1 --judge_steps=900)
 run_emnlp() {
   need sotu
   tables emnlp emnlp "${news[@]}"

@@ -82,7 +82,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, save):
         (b" \n\n", "is empty"),
         (b"\xef\xbb\xbf\n", "is empty"),
         (b"one line\n" * 50, "fewer than 10 different"),
-        (b"x" * 200_000, "Line 1 of"),
+        (b"x" * 2_000_000, "Line 1 of"),
         (bytes(range(256)) * 20, "--encoding"),
     ],
     ids=range(6),

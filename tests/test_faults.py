@@ -58,6 +58,7 @@ def test_a_crash_at_any_write_changes_nothing(tmp_path, monkeypatch, after):
 
 
 @pytest.mark.parametrize("room", [0, 100, 600])
+@pytest.mark.usefixtures("capsys")  # in memory, where the progress bar has room
 def test_a_full_disk_is_named_and_spares_the_checkpoints(tmp_path, room):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 

@@ -30,7 +30,6 @@ class Counting(Stage):
         self.steps, self.on_step, self.loss = 2 * len(scores), on_step, loss
 
     def step(self, step, fraction):
-        self.done = step + 1
         self.model.bias.assign_add([1.0])
         self.on_step(step)
         return {"loss": tf.constant(self.loss)}
@@ -38,8 +37,8 @@ class Counting(Stage):
     batch = learn = None
 
     def validate(self, history):
-        score = self.scores[(self.done - 1) // 2]
-        return Validation(score() if callable(score) else score, {"done": self.done}, SAMPLES)
+        score = self.scores[len(history)]
+        return Validation(score() if callable(score) else score, {"done": len(history)}, SAMPLES)
 
 
 def run(path, *scripts, on_step=lambda step: None, loss=1.0, **options):

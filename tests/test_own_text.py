@@ -8,6 +8,7 @@ import pytest
 
 from guider import api
 from guider.data.caption_files import read_captions
+from guider.data.files import read_lines
 from guider.data.flag_files import expanded
 from guider.data.rewriting import Lexicon
 from guider.data.tables import Example, folded, read_examples, write_examples
@@ -49,7 +50,37 @@ def test_a_script_without_spaces_is_not_taken_for_words(tmp_path):
 @pytest.mark.parametrize("kind", ["text", "nltk", "spaces", "caption", "characters"])
 def test_invisible_marks_change_no_word(kind):
     split = Tokenizer(kind).split
-    assert split("\ufeffcafe\u0301\u00a0 un\u00adder\u200bit \x1a") == split("café under it")
+    assert split("\ufeffcafe\u0301\u00a0 un\u00adder\u200b\x1b[1mit\x00 \x1a") == split(
+        "café under it"
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Write to a@b.com, or see (https://x.org/a?b=1).",
+        "AT&T paid $5.50 (about 3%) and didn't mind!",
+        "He said, \"no, it's the dogs' food.\"",
+        "We call it 'fine' here. The end.",
+        "L'homme n'est pas là… ¿Qué?",
+    ],
+)
+def test_ordinary_text_is_written_as_it_was_read(line):
+    assert Tokenizer().join(Tokenizer().split(line)) == line
+
+
+@pytest.mark.parametrize(
+    ("line", "encoding"),
+    [("Мы любим кошек.", "cp1251"), ("我喜欢猫。", "gbk"), ("私は猫が好きです。", "cp932"),
+     ("나는 고양이", "cp949")],
+)  # fmt: skip
+def test_another_encoding_is_never_read_as_a_western_one(tmp_path, line, encoding):
+    (path := tmp_path / "a.txt").write_text(f"{line}\n" * 10, encoding)
+    assert set(read_lines(path, encoding)) == {f"{line}\n"}
+    for data in (path.read_bytes(), "café\n".encode() * 10 + b"caf\xe9\n"):
+        path.write_bytes(data)
+        with pytest.raises(UserError, match="--encoding"):
+            list(read_lines(path))
 
 
 def test_gaps_and_transfers_keep_a_script_without_spaces():
@@ -108,6 +139,19 @@ def test_joined_tables_and_labels_saved_as_decimals(tmp_path):
     path.write_text("text,label,Text\na,1,b\n")
     with pytest.raises(UserError, match="'text' twice"):
         list(read_examples(path, "text", None, None))
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ('text\tlabel\n"a\nb\t""c"""\t1\nd\t0\n', ['a\nb\t"c"', "d"]),
+        ('text\tlabel\n"a\t1\nb"\t0\n', ['"a', 'b"']),
+        ("sep=;\ntext;label\na, b;1\n", ["a, b"]),
+    ],
+)
+def test_a_tsv_file_from_a_spreadsheet_or_with_bare_quotes(tmp_path, content, texts):
+    (tmp_path / "a.tsv").write_text(content)
+    assert [e.text for e in read_examples(tmp_path / "a.tsv", "text", None, None)] == texts
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv"])

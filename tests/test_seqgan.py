@@ -69,7 +69,7 @@ def test_a_run_takes_over_the_stages_of_another(toy_run, toy_options, tmp_path):
     [
         ({"model": "seqgan"}, "needs --model=gmgan"),
         ({"hidden_size": 8}, "has --hidden_size=16, not 8"),
-        ({"min_count": 300}, "other data: vocabulary_words"),
+        ({"vocab_size": 20}, "other data: vocabulary_words"),
     ],
 )
 def test_a_start_that_does_not_fit_is_refused(toy_run, toy_options, tmp_path, change, message):

@@ -11,11 +11,11 @@ from maskgan import api as maskgan_api
 
 def test_a_text_run_of_format_1(stored_runs):
     run = api.load(stored_runs / "text", precision="float32")
-    assert run.generate(1, temperature=0) == ["a red bird likes us ."]
+    assert run.generate(1, temperature=0) == ["my tiny bird follows us ."]
     scores = run.evaluate(num_samples=10)
     assert (scores["stage"], scores["num_references"]) == ("adversarial", 5)
-    assert scores["nll"] == pytest.approx(1.09046, abs=1e-3)
-    assert scores["reward_real"] == pytest.approx(0.65233, abs=1e-3)
+    assert scores["nll"] == pytest.approx(1.09402, abs=1e-3)
+    assert scores["reward_real"] == pytest.approx(0.59613, abs=1e-3)
     for checkpoint in ("pretrain", "latest"):
         assert api.load(stored_runs / "text", checkpoint=checkpoint).step > 0
 

@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -38,7 +39,7 @@ def _too_long(line: str, source: object) -> UserError:
 
 
 @contextlib.contextmanager
-def _opened(path: str | Path) -> Iterator[IO[bytes]]:
+def _opened(path: str | Path) -> Iterator[io.BufferedReader]:
     try:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
@@ -66,6 +67,8 @@ def stream_lines(file: IO[bytes], source: str, encoding: str | None) -> list[str
 def read_json(path: Path, encoding: str | None = None) -> Any:
     with _opened(path) as file:
         data = file.read()
+    if not data:
+        raise UserError(f"{path} is empty.")
     try:
         return json.loads("".join(_decoded(data, path, encoding)))
     except (ValueError, RecursionError) as error:
@@ -79,15 +82,21 @@ def _checked(lines: Iterator[str], source: object) -> Iterator[str]:
         yield line
 
 
-def _decoded(data: bytes, path: object, encoding: str | None) -> Iterator[str]:
-    encoding = (
-        encoding
-        or chardet.detect(data, include_encodings=_LIKELY_ENCODINGS, max_bytes=len(data))[
-            "encoding"
-        ]
-    )
-    if encoding is None:
+def _detected(data: bytes, path: object) -> str:
+    name = chardet.detect(data, include_encodings=_LIKELY_ENCODINGS, max_bytes=len(data))[
+        "encoding"
+    ]
+    if name is None:
         raise UserError(f"{path} is not a text file. If it is, name its --encoding.")
+    # Any bytes pass for Windows-1252, but in Western text most accents stand alone.
+    runs = re.findall(rb"[\x80-\xff]+", data) if name == "Windows-1252" else []
+    if len(runs) >= 8 and sum(len(run) > 1 for run in runs) > 0.6 * len(runs):
+        raise UserError(f"{path} is not Windows-1252 or wholly UTF-8. Name its --encoding.")
+    return name
+
+
+def _decoded(data: bytes, path: object, encoding: str | None) -> Iterator[str]:
+    encoding = encoding or _detected(data, path)
     try:
         lines = io.TextIOWrapper(io.BytesIO(data), encoding=encoding)
         first = lines.readline().removeprefix("\ufeff")

@@ -1,6 +1,7 @@
 """Labelled text in CSV, TSV or JSON Lines."""
 
 import collections
+import contextlib
 import csv
 import io
 import itertools
@@ -22,7 +23,9 @@ _FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 # After a space, which readers drop, a spreadsheet sees no formula.
 _FORMULA = re.compile(r"^(?=[-+=@])(?!-?\d+$)")
+_NO_ROW = re.compile(r"(sep=)?[\s,;]*")  # Excel may name the delimiter above the header
 
+Records = Iterator[tuple[int, list[str]]]
 Rows = Iterator[tuple[int, dict[str, Any]]]  # with their line numbers
 
 
@@ -63,22 +66,38 @@ def _tab_fields(line: str) -> list[str]:
     return [m[1].replace('""', '"') if (m := _QUOTED.fullmatch(f)) else f for f in fields]
 
 
-def delimited_rows(path: Path, lines: Iterator[str]) -> Rows:
-    numbered = itertools.dropwhile(lambda pair: not pair[1].strip(",; \t\n"), enumerate(lines, 1))
-    number, first = next(numbered, (1, ""))
-    lines = itertools.chain([first], (line for _, line in numbered))
-    delimiter = "\t" if path.suffix.lower() == ".tsv" else max(",;\t", key=first.count)
+def _quoted_records(lines: Iterable[str], delimiter: str) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-    records = map(_tab_fields, lines) if delimiter == "\t" else reader
+    return ((reader.line_num, fields) for fields in reader)
+
+
+def _tab_records(lines: list[str]) -> Records:
+    """A record is a line, unless only quotes that hold tabs or line breaks make the rows even."""
+
+    def even(records: Records) -> bool:
+        return len({len(fields) for _, fields in records if "".join(fields).strip()}) == 1
+
+    with contextlib.suppress(csv.Error):
+        if not even(enumerate(map(_tab_fields, lines))) and even(_quoted_records(lines, "\t")):
+            return _quoted_records(lines, "\t")
+    return enumerate(map(_tab_fields, lines), 1)
+
+
+def delimited_rows(path: Path, lines: Iterator[str]) -> Rows:
+    numbered = itertools.dropwhile(lambda pair: _NO_ROW.fullmatch(pair[1]), enumerate(lines, 1))
+    number, first = next(numbered, (1, ""))
+    lines = itertools.chain([first], (line for _, line in numbered))
+    delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key=first.count)
+    records = _tab_records(list(lines)) if delimiter == "\t" else _quoted_records(lines, delimiter)
     above = number - 1
     try:
-        header = [folded(name) for name in next(records)]
+        header = [folded(name) for name in next(records)[1]]
         if twice := [name for name, n in collections.Counter(header).items() if name and n > 1]:
             raise UserError(f"Line {number} of {path} names the column {twice[0]!r} twice.")
         yield number, dict.fromkeys(header, "")  # so that the columns are checked first
-        for fields in records:
-            number = above + reader.line_num if reader.line_num else number + 1
+        for line, fields in records:
+            number = above + line
             if fields and folded(fields[0]) == header[0] and list(map(folded, fields)) == header:
                 continue  # files that were joined repeat it
             if "".join(fields[len(header) :]).strip():

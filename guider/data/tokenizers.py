@@ -5,18 +5,21 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 TOKENIZERS = ("text", "nltk", "spaces", "caption", "characters")
 SPACE = "<space>"  # as a token among characters
 
-# Byte-order marks of joined files, soft hyphens, word joiners, DOS's end mark, zero-width spaces.
-_INVISIBLE = re.compile("[\ufeff\u00ad\u2060\x1a\u200b]")
+# Byte-order marks of joined files, soft hyphens, word joiners, NUL, DOS's end mark, zero-width
+# spaces, and a terminal's colour codes.
+_INVISIBLE = re.compile("[\ufeff\u00ad\u2060\x00\x1a\u200b]|\x1b\\[[0-9;]*m")
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LAYOUT_TAG = re.compile(r"</?(?:br|p|hr|i|b|u|em|strong)\s*/?>", re.IGNORECASE)
 _PUNCTUATION = "'\"`.?!,:;-()[]{}"
 _PART_OF_A_WORD = re.compile(r"n't|'\w{1,2}|ca|wo|ai|gon|wan|na", re.IGNORECASE)
+# Web and mail addresses, and names such as AT&T, with the marks around them.
+_ADDRESS = re.compile(r"([(\"\[]*)(\w+://\S*[\w/]|[\w.+-]+@[\w.-]*\w|\w+&\w+)([).,;:!?\"\]]*)")
 _LOOSE_STOP = re.compile(r"(?<=[^\s.]) \.(?=[\s\"')]|$)")
 
 
@@ -59,7 +62,22 @@ def _split_piece(piece: str) -> list[str]:
         return [piece]
     if piece[-1] in ",.?!" and piece[:-1].isalnum():
         return [piece[:-1], piece[-1]]
+    if address := len(piece) < 2000 and _ADDRESS.fullmatch(piece):
+        before, whole, after = address.groups()
+        return [*_split_piece(before + "x")[:-1], whole, *_split_piece("x" + after)[1:]]
     return _nltk()[1].tokenize(piece)
+
+
+def _opening_quotes_marked(words: Sequence[str]) -> Iterator[str]:
+    """NLTK would join every single quote to the word before it."""
+    inside = False
+    for place, word in enumerate(words):
+        if word == "'" and not inside and "'" in words[place + 1 :]:
+            inside = True
+            yield "‘"
+        else:
+            inside &= word != "'"
+            yield word
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,4 +122,5 @@ class Tokenizer:
             return " ".join(words)
         if self.kind == "characters":
             return "".join(" " if c == SPACE else c for c in words)
-        return _LOOSE_STOP.sub(".", _nltk()[2].detokenize(list(words)))
+        line = _nltk()[2].detokenize(list(_opening_quotes_marked(words)))
+        return _LOOSE_STOP.sub(".", line.replace("‘ ", "'"))

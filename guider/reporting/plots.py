@@ -11,7 +11,10 @@ from matplotlib.figure import Figure
 from guider.reporting.tables import Row, heading
 
 # Names are never read as formulas, the viewer's fonts draw them, and equal plots are equal files.
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "guider"} | {
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "guider",
     "axes.spines.top": False,
     "axes.spines.right": False,
 }

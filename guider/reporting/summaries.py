@@ -67,7 +67,7 @@ class Summary:
         if self.evaluations:
             return self.evaluations[-1]["samples"], self.scores[-1]
         kept = self._kept()
-        return (kept[1]["samples"], self.scores[0] | {"temperature": None}) if kept else ([], {})
+        return (kept[1]["samples"], {**self.scores[0], "temperature": None}) if kept else ([], {})
 
     def _kept(self) -> tuple[str, dict[str, Any]] | None:
         shown = [pair for pair in self.results["stages"].items() if pair[1]["samples"]]
