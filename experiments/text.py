@@ -29,7 +29,7 @@ Row = dict[str, Any]
 _EXAMPLES = 6
 _BY_SEED = (
     "temperature", "bleu_2", "bleu_3", "bleu_4", "bleu_5", "self_bleu_2", "self_bleu_3",
-    "self_bleu_4", "copy_rate", "mean_length", "lm_score", "reverse_lm_score", "step",
+    "self_bleu_4", "copy_rate", "mean_length", "step",
 )  # fmt: skip
 
 
@@ -91,11 +91,13 @@ class Tables(Study):
         run = api.load(self.root / name, checkpoint=checkpoint)
         design, first = self.design, name.endswith("_0")
         swept = first and not name.startswith(("final", "feature"))
-        scores = run.evaluate(
-            at_self_bleu=self.target, num_samples=design.num_samples, sweep=True,
-            temperatures=design.temperatures * swept, judge_dir=self.root / "judges",
-            judge_steps=design.judge_steps, **({} if first else {"importance_samples": 0}),
-        )  # fmt: skip
+        options: Row = {"at_self_bleu": self.target, "num_samples": design.num_samples}
+        options |= {} if first else {"importance_samples": 0}
+        # The language-model scores are slow, and only GMGAN's are compared seed by seed.
+        if first or name.startswith("gmgan"):
+            options |= {"sweep": True, "temperatures": design.temperatures * swept}
+            options |= {"judge_dir": self.root / "judges", "judge_steps": design.judge_steps}
+        scores = run.evaluate(**options)
         later = ("discriminator", "adversarial") if checkpoint == "pretrain" else ()
         return scores | {
             "minutes": self.minutes(name, *later),
@@ -111,7 +113,8 @@ class Tables(Study):
     def reinforced(self, kind: str) -> Row:
         """The seeds' means, their standard deviations, and the first seed's other scores."""
         rows = [self.row(f"{kind}_{seed}", "adversarial") for seed in range(self.design.seeds)]
-        by_seed = {key: [row[key] for row in rows] for key in _BY_SEED}
+        keys = _BY_SEED + ("lm_score", "reverse_lm_score") * (kind == "gmgan")
+        by_seed = {key: [row[key] for row in rows] for key in keys}
         means = {key: float(np.mean(values)) for key, values in by_seed.items()}
         spread = {k: float(np.std(v, ddof=1)) for k, v in by_seed.items() if len(rows) > 1}
         return rows[0] | means | {"spread": spread, "by_seed": by_seed}

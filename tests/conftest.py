@@ -10,6 +10,8 @@ from tests.maskgan.toy import write_reviews
 from tests.style import toy as style_toy
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Toy models gain nothing from more, and the tests run in parallel.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 Arguments: a strategy, a folder for the output, and the two toy files.
 """
 
+import dataclasses
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 from guider.engine.checkpoints import named_weights, snapshot
 from guider.engine.cluster import IDS, over_replicas
+from guider.tasks.gmgan import TextJob
 from guider.tasks.text_sampler import sample_batch
 from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
@@ -37,7 +39,10 @@ def jobs(sentences, reviews, strategy="one_device"):
     styles = style_toy.job(
         style_toy.write_files(folder), **sampled, samples_per_sentence=3, adversary_weight=1.0
     )
-    return text, MaskGanJob(settings, load_corpus(settings), text.cluster), captions, styles
+    rolled = dataclasses.replace(text.settings, model="seqgan", discriminator_steps=0)
+    seqgan = TextJob(rolled, text.corpus, text.cluster)
+    del seqgan.stages[:-1]  # the others are GMGAN's
+    return text, MaskGanJob(settings, load_corpus(settings), text.cluster), captions, styles, seqgan
 
 
 def all_first_steps(every):

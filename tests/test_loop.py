@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugin_util import markdown_to_safe_html
 
 from guider.engine.cluster import Cluster
 from guider.engine.layers import Linear
@@ -115,4 +116,5 @@ def test_tensorboard_gets_losses_metrics_and_samples_as_plain_text(tmp_path):
     run(tmp_path, [1])
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert set(events.Tags()["tensors"]) == {"s0/loss", "s0_validation/done", "s0_samples"}
-    assert events.Tensors("s0_samples")[0].tensor_proto.string_val == [b"    **x** <b>\n    # y\n"]
+    (text,) = events.Tensors("s0_samples")[0].tensor_proto.string_val
+    assert markdown_to_safe_html(text) == "<pre><code>**x** &lt;b&gt;\n# y\n</code></pre>"

@@ -55,8 +55,8 @@ def quality_and_diversity(
             if x in row:
                 axes.plot(row[x], row[y], "x", color="grey")
                 axes.annotate(
-                    f"Paper's {name}", (row[x], row[y]), (4, -10), textcoords="offset points",
-                    color="grey", fontsize=8,
+                    f"Paper's {name}", (row[x], row[y]), (-5, 4), textcoords="offset points",
+                    color="grey", fontsize=8, ha="right",
                 )  # fmt: skip
         axes.set(xlabel=heading(x), ylabel=heading(y), title=title)
         axes.grid(alpha=0.25)

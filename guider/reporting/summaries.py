@@ -59,7 +59,8 @@ class Summary:
             row = next(row for row in stage["validation"] if row["step"] == stage["best_step"])
             model = self.description["settings"]["model"]
             found = [row | {"model": model, "stage": name, "split": "valid, in training"}]
-        return [{"run": self.name, **row} for row in found]
+        usual = ("top_p", 1)
+        return [{"run": self.name} | dict(p for p in row.items() if p != usual) for row in found]
 
     @property
     def samples(self) -> tuple[list[Sample], Row]:
