@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from guider.data.features import write_features
-from guider.data.files import new_file, read_lines
+from guider.data.files import read_lines
 from guider.data.pictures import pictures_in
+from guider.data.saving import new_file
 from guider.data.sentences import fingerprint
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError, missing_extra

@@ -5,9 +5,9 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guider.data.files import new_file
 from guider.data.glove import read_glove
 from guider.data.labelled import LabelledCorpus
+from guider.data.saving import new_file
 from guider.data.tables import read_examples, table_format, write_examples
 from guider.errors import UserError
 from guider.runs.folder import LATEST

@@ -12,7 +12,8 @@ import pytest
 
 from guider import api, evaluate, generate, prepare, report
 from guider.data.caption_sets import CAPTION_SETS
-from guider.data.files import MAX_FILE_BYTES, write_text
+from guider.data.files import MAX_FILE_BYTES
+from guider.data.saving import write_text
 from guider.errors import UserError
 from guider.runs.folder import RunFolder
 from maskgan.imdb import ARCHIVE, read_imdb

@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from guider.data.files import read_json, read_lines, write_text
+from guider.data.files import read_json, read_lines
 from guider.data.pictures import SUFFIXES
+from guider.data.saving import write_text
 from guider.data.tables import delimited_rows, plain_number
 from guider.errors import UserError
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from guider.data.caption_files import Captioned, Captions, read_captions
 from guider.data.download import Remote, fetch, opened_archive
-from guider.data.files import read_lines, replacing
+from guider.data.files import read_lines
 from guider.data.pictures import Picture, pictures_in_archive
+from guider.data.saving import replacing
 from guider.errors import UserError
 
 _FLICKR = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k/"

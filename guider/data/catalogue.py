@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from guider.data.download import Remote, fetch, opened_archive
-from guider.data.files import write_text
+from guider.data.saving import write_text
 from guider.data.sentences import fingerprint
 from guider.data.tokenizers import Tokenizer, split_sentences
 from guider.errors import UserError, missing_extra

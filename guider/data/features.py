@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from guider.data.files import replacing
 from guider.data.pictures import Picture, pixels
+from guider.data.saving import replacing
 from guider.errors import UserError
 
 log = logging.getLogger(__name__)

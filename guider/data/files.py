@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing files so that a crash cannot damage them."""
+"""Reading text as people save it, within limits."""
 
 import contextlib
 import hashlib
@@ -83,10 +83,8 @@ def _checked(lines: Iterator[str], source: object) -> Iterator[str]:
 
 
 def _detected(data: bytes, path: object) -> str:
-    name = chardet.detect(data, include_encodings=_LIKELY_ENCODINGS, max_bytes=len(data))[
-        "encoding"
-    ]
-    if name is None:
+    found = chardet.detect(data, include_encodings=_LIKELY_ENCODINGS, max_bytes=len(data))
+    if (name := found["encoding"]) is None:
         raise UserError(f"{path} is not a text file. If it is, name its --encoding.")
     # Any bytes pass for Windows-1252, but in Western text most accents stand alone.
     runs = re.findall(rb"[\x80-\xff]+", data) if name == "Windows-1252" else []
@@ -115,33 +113,3 @@ def describe_file(path: Path) -> dict[str, Any]:
     with _opened(path) as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return {"name": path.name, "bytes": path.stat().st_size, "sha256": digest}
-
-
-def new_file(name: str, flag: str) -> Path:
-    if (path := Path(name)).exists():
-        raise UserError(f"{path} exists already, and is never overwritten. Choose another {flag}.")
-    return path
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Opens a file that takes the place of `path` only once it is wholly on disk."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)  # a folder from elsewhere might have a link there
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())

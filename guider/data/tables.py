@@ -13,7 +13,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guider.data.files import MAX_LINE_CHARACTERS, read_lines, replacing
+from guider.data.files import MAX_LINE_CHARACTERS, read_lines
+from guider.data.saving import replacing
 from guider.data.tokenizers import visible
 from guider.errors import UserError
 

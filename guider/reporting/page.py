@@ -8,8 +8,8 @@ from pathlib import Path
 import jinja2
 from PIL import Image
 
-from guider.data.files import write_text
 from guider.data.pictures import Picture, pictures_in, pixels
+from guider.data.saving import write_text
 from guider.errors import UserError
 from guider.reporting import plots
 from guider.reporting.summaries import Group, read_groups

@@ -12,7 +12,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from guider.data.files import new_file, read_json, read_lines, write_text
+from guider.data.files import read_json, read_lines
+from guider.data.saving import new_file, write_text
 from guider.data.tables import delimited_rows, folded
 from guider.errors import UserError
 

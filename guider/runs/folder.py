@@ -13,7 +13,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from guider.data.files import replacing, write_text
+from guider.data.saving import replacing, write_text
 from guider.errors import UserError
 from guider.runs.samples import Sample
 

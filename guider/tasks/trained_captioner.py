@@ -7,8 +7,8 @@ import numpy as np
 
 from guider.data.caption_files import write_results
 from guider.data.features import BATCH
-from guider.data.files import new_file
 from guider.data.pictures import picture_at, pixels
+from guider.data.saving import new_file
 from guider.engine.batching import chunks
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError

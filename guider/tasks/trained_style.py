@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from guider.data.files import new_file, write_text
 from guider.data.labelled import Documents
 from guider.data.rewriting import Lexicon
+from guider.data.saving import new_file, write_text
 from guider.data.sentences import Sentences, Words
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
