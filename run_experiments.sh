@@ -100,7 +100,7 @@ run_coco() {
 }
 
 news=(--flagfile=flags/cpu/emnlp.cfg --mle_dropout=0.35 --seqgan_steps=25 --rollouts=2
-  --temperatures=0.7,1 --judge_steps=900)
+  --temperatures=0.7,1 --judge_steps=900 --seqgan_seeds=1)
 run_emnlp() {
   need sotu
   tables emnlp emnlp "${news[@]}"

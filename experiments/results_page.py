@@ -62,7 +62,7 @@ def page(results: Row) -> str:
 
 
 def picture(result: Row, name: str) -> bytes:
-    curves = {model: row["sweep"] for model, row in models(result).items()}
+    curves = {model: row["sweep"] for model, row in models(result).items() if "sweep" in row}
     quoted = {"GMGAN": published.TEXT[name]["GMGAN"]}
     return plots.quality_and_diversity(curves, result["real_text"], quoted)
 

@@ -37,6 +37,7 @@ _BY_SEED = (
 class Design(Options):
     ablation: bool = option(False, "Tables 10 and 11, in place of the main ones.", per_call=True)
     seeds: int = option(3, "Seeds of each RL stage.", low=1, per_call=True)
+    seqgan_seeds: int | None = option(None, "By default --seeds.", low=1, per_call=True)
     mle_dropout: float | None = option(
         None, "MLE makes more passes in GMGAN's time, so it may need more.", low=0, high=0.95
     )
@@ -90,11 +91,12 @@ class Tables(Study):
         self.train(name)
         run = api.load(self.root / name, checkpoint=checkpoint)
         design, first = self.design, name.endswith("_0")
-        swept = first and not name.startswith(("final", "feature"))
         options: Row = {"at_self_bleu": self.target, "num_samples": design.num_samples}
-        options |= {} if first else {"importance_samples": 0}
-        # The language-model scores are slow, and only GMGAN's are compared seed by seed.
-        if first or name.startswith("gmgan"):
+        # The other scores are slow, so a row has only those that are compared.
+        whole, ours = first and not name.startswith(("final", "feature")), name.startswith("gmgan")
+        options |= {} if whole else {"importance_samples": 0}
+        if whole or ours:
+            swept = first and not name.startswith("seqgan")
             options |= {"sweep": True, "temperatures": design.temperatures * swept}
             options |= {"judge_dir": self.root / "judges", "judge_steps": design.judge_steps}
         scores = run.evaluate(**options)
@@ -112,7 +114,8 @@ class Tables(Study):
 
     def reinforced(self, kind: str) -> Row:
         """The seeds' means, their standard deviations, and the first seed's other scores."""
-        rows = [self.row(f"{kind}_{seed}", "adversarial") for seed in range(self.design.seeds)]
+        seeds = (kind == "seqgan" and self.design.seqgan_seeds) or self.design.seeds
+        rows = [self.row(f"{kind}_{seed}", "adversarial") for seed in range(seeds)]
         keys = _BY_SEED + ("lm_score", "reverse_lm_score") * (kind == "gmgan")
         by_seed = {key: [row[key] for row in rows] for key in keys}
         means = {key: float(np.mean(values)) for key, values in by_seed.items()}
