@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from guider import api
+from guider.data.vocabulary import END, PAD
 from guider.engine.checkpoints import named_weights, snapshot
 from guider.errors import UserError
 from guider.runs.folder import RunFolder
@@ -91,6 +92,7 @@ def test_copied_samples_are_counted(trained, toy_file, monkeypatch):
     held_out = {" ".join(s) for split in ("valid", "test") for s in trained.stored.sentences(split)}
     seen = next(line for line in toy_file.read_text().splitlines() if line not in held_out)
     rows = [trained.stored.vocabulary.encode(s.split()) for s in (seen, *sorted(held_out)[:3])]
+    rows = [[*row, END, *[PAD] * (9 - len(row))] for row in rows]
     monkeypatch.setattr(trained._sampler, "sample", lambda count, *_: (rows * 3)[:count])
     assert trained.evaluate(num_samples=4, importance_samples=0)["copy_rate"] == 0.25
 

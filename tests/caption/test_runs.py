@@ -99,7 +99,7 @@ def test_rl_from_a_pretrained_run_resumes_to_the_same_weights(
     [
         ({"hidden_size": 8}, "has --hidden_size=16, not 8"),
         ({"features": "tags"}, "has --features=resnet, not tags"),
-        ({"vocab_size": 5}, "other captions or features"),
+        ({"vocab_size": 5}, "trained on other data"),
         ({"model": "scst", "scst_base": "ae"}, "has a guider"),
         ({"model": "ae"}, "needs --model=gmst or scst"),
     ],
