@@ -115,7 +115,9 @@ def test_only_the_rewarded_sentence_is_credited_in_any_order(toy_file, monkeypat
 def test_a_generator_that_repeats_one_sentence_can_never_be_best(pretrained, monkeypatch):
     row = pretrained.validator.text[0].tolist()
     assert pretrained.validator.by_bleu().score is not None
-    monkeypatch.setattr(pretrained.validator.sampler, "sample", lambda count, **_: [row] * count)
+    monkeypatch.setattr(
+        pretrained.validator.sampler, "sample", lambda count, *_, **__: [row] * count
+    )
     validation = pretrained.validator.by_bleu()
     assert validation.score is None
     assert validation.metrics["bleu_4"] == 1
