@@ -86,7 +86,7 @@ run_quickstart() {
 
 run_test() {
   need test
-  "$python" -m pytest -q --numprocesses=2 --dist=loadfile
+  "$python" -m pytest -q --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 }
 
 # tables NAME RUNS FLAG...: experiments that share their RUNS folder share their first stages.

@@ -47,7 +47,7 @@ setup(
         "meteor": METEOR,
         "report": REPORT,
         "benchmarks": ["fast-bleu>=0.0.90", *METEOR],
-        "test": ["pytest>=9", "pytest-xdist>=3", *SOTU, *IMAGES, *METEOR, *REPORT],
+        "test": ["pytest>=9", "pytest-xdist>=3.8", *SOTU, *IMAGES, *METEOR, *REPORT],
         "lint": ["mypy>=2.5,<3", "ruff>=0.17,<0.18", "types-tabulate"],
     },
 )

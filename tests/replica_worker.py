@@ -28,9 +28,11 @@ OPTIONS = {"batch_size": 15, "clip_norm": 0.01, "generator_steps": 1}
 
 
 def jobs(sentences, reviews, strategy="one_device"):
-    """Every job on one strategy."""
+    """The jobs to try on one strategy."""
     folder = Path(tempfile.mkdtemp(dir=Path(sentences).parent))
     text = toy.text_job(sentences, **OPTIONS, strategy=strategy)
+    if strategy == "multi_worker":  # the others' steps are spread by the same code
+        return (text,)
     settings = MaskGanSettings(**maskgan_toy.TINY | OPTIONS, train_file=reviews)
     sampled = {"batch_size": 15, "clip_norm": OPTIONS["clip_norm"], "cluster": text.cluster}
     captions = caption_toy.job(

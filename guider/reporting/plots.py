@@ -51,16 +51,14 @@ def quality_and_diversity(
             for rows in curves.values()
         ]
         drawn += axes.plot(real[x], real[y], "k*", markersize=12)
-        for name, row in published.items():
-            if x in row:
-                axes.plot(row[x], row[y], "x", color="grey")
-                axes.annotate(
-                    f"Paper's {name}", (row[x], row[y]), (-5, 4), textcoords="offset points",
-                    color="grey", fontsize=8, ha="right",
-                )  # fmt: skip
+        drawn += [
+            axes.plot(row.get(x, []), row.get(y, []), "x", color="grey")[0]
+            for row in published.values()
+        ]
         axes.set(xlabel=heading(x), ylabel=heading(y), title=title)
         axes.grid(alpha=0.25)
-    figure.legend(drawn, [*curves, "Real text"], loc="outside lower center", ncols=5, frameon=False)
+    names = [*curves, "Real text", *(f"The paper's {name}" for name in published)]
+    figure.legend(drawn, names, loc="outside lower center", ncols=5, frameon=False)
     return _as_svg(figure)
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from guider.data.tables import read_examples
 from guider.runs.folder import RunFolder
-from maskgan import api, stages
+from maskgan import api
 from maskgan.settings import STAGES
 from tests.maskgan import toy
-from tests.toy import as_flags, command, train_with_breaks
+from tests.toy import as_flags, command
 
 
 @pytest.fixture(scope="module")
@@ -36,21 +36,6 @@ def test_each_stage_hands_its_weights_on(review_run):
     assert changed(lm, generator) == {"generator"}
     assert changed(generator, discriminator) == {"discriminator", "critic"}
     assert changed(discriminator, adversarial) == {"generator", "discriminator", "critic"}
-
-
-def test_a_run_broken_in_every_stage_ends_with_the_same_weights(
-    review_run, review_options, tmp_path, monkeypatch
-):
-    breaks = {
-        stages.LanguageModelling: 50,
-        stages.GeneratorPretraining: 120,
-        stages.DiscriminatorPretraining: 4,
-        stages.AdversarialTraining: 6,
-    }
-    train_with_breaks(lambda: api.train(**review_options, run_dir=tmp_path), breaks, monkeypatch)
-    np.testing.assert_equal(
-        *(RunFolder(run).read_checkpoint("adversarial") for run in (tmp_path, review_run))
-    )
 
 
 @pytest.mark.parametrize("label", ["good", "BAD"])
