@@ -71,9 +71,11 @@ class StoredRun(Generic[Settings]):
                 raise UserError(f"{self.folder.path} has --{name}={theirs}, not {ours}.")
 
     def check_same_data(self, corpus: Any) -> None:
-        other = differences(self.data, corpus.record)
-        if found := next(other, self.vocabulary.words != corpus.vocabulary.words and "its words"):
-            raise UserError(f"{self.folder.path} was trained on other data: {found}.")
+        found = list(differences(self.data, corpus.record))
+        if self.vocabulary.words != corpus.vocabulary.words:
+            found.append("its words")
+        if found:
+            raise UserError(f"{self.folder.path} was trained on other data: {found[0]}.")
 
     def has_finished(self, stage: str) -> bool:
         return self.folder.read_results()["stages"].get(stage, {}).get("finished", False)

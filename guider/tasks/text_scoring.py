@@ -35,6 +35,7 @@ class SampleScorer:
         self._run, self._settings = run, settings
         self._draw = functools.lru_cache(maxsize=2)(draw)
         self.references = run.sentences(settings.split)
+        self._fingerprints = run.train_fingerprints()
         compared = settings.sweep or settings.at_self_bleu is not None
         self._set_size = settings.self_bleu_samples or (SELF_BLEU_SET if compared else None)
 
@@ -63,7 +64,7 @@ class SampleScorer:
         scores = {
             "temperature": temperature,
             **self._quality(self._as_read(samples)),
-            "copy_rate": copy_rate(samples, self._run.train_fingerprints()),
+            "copy_rate": copy_rate(samples, self._fingerprints),
         }
         return scores | (self._language_scores(judges, samples, samples) if judges else {})
 
