@@ -28,7 +28,7 @@ paper_yelp      the paper's style model on its own split, yelp_shen (for a GPU; 
 paper_imdb      Conditional MaskGAN at the paper's size (for a GPU; not run by us)"
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-absolute() { case $1 in /*) echo "$1" ;; *) echo "$PWD/$1" ;; esac; }
+absolute() { case $1 in /*) echo "$1" ;; \~/*) echo "$HOME/${1:2}" ;; *) echo "$PWD/$1" ;; esac; }
 data=$(absolute "${GUIDER_DATA_DIR:-$root/data}")
 runs=$(absolute "${GUIDER_RUNS_DIR:-$root/runs}")
 [[ -z ${GUIDER_DATA_DIR:-} ]] || export GUIDER_DATA_DIR=$data
@@ -151,7 +151,7 @@ run_imdb() {
 captions() {
   need images
   local meteor=false
-  if command -v java >/dev/null; then need meteor && meteor=true; fi
+  if java -version &>/dev/null; then need meteor && meteor=true; fi
   result "$1" "$python" -m experiments.captions --flagfile="$2" --meteor=$meteor \
     --data_dir="$data" --run_dir="$runs/$1"
 }

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from guider.runs.options import Options, option
+from guider.runs.options import Options, path_option
 
 # Does some work, and returns how much: sentences or words.
 Work = Callable[[], float]
@@ -27,7 +27,7 @@ TEXT_SIZES: dict[str, Any] = {
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataOption(Options):
-    data_dir: str = option(
+    data_dir: str = path_option(
         os.environ.get("GUIDER_DATA_DIR", "data"), "Where the data sets are (GUIDER_DATA_DIR)."
     )
 

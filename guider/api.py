@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from guider.data.features import write_features
-from guider.data.files import read_lines
+from guider.data.files import read_lines, user_path
 from guider.data.pictures import pictures_in
 from guider.data.saving import new_file
 from guider.data.sentences import fingerprint
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError, missing_extra
 from guider.metrics import captions as caption_metrics
+from guider.metrics.meteor import meteor
 from guider.metrics.samples import copy_rate, score_samples
 from guider.reporting import ratings
 from guider.reporting.summaries import short_names
@@ -111,7 +112,7 @@ def score_captions(
     if not words or len(words) != len(groups) or not all(groups):
         raise UserError("Scoring needs a caption or more, and for each a reference or more.")
     scores = caption_metrics.score_captions(words, caption_metrics.ReferenceSet(groups), True)
-    return scores | ({"meteor": caption_metrics.meteor(words, groups)} if with_meteor else {})
+    return scores | ({"meteor": meteor(words, groups)} if with_meteor else {})
 
 
 def extract_features(**options: Any) -> int:
@@ -119,7 +120,7 @@ def extract_features(**options: Any) -> int:
     settings = ExtractionSettings.create(options)
     if not (settings.images and settings.output):
         raise UserError("Give both --images and --output.")
-    output = new_file(settings.output, "--output")
+    output = new_file(settings.output, "--output", ".npz")
     return write_features(pictures_in(Path(settings.images)), settings.extractor, _extract, output)
 
 
@@ -143,7 +144,7 @@ def report(*run_dirs: str | Path, **options: Any) -> Path:
     except ImportError as error:
         raise missing_extra("The report", "report") from error
     images = Path(settings.images) if settings.images else None
-    write_page(list(map(Path, run_dirs)), Path(settings.output), images)
+    write_page(list(map(user_path, run_dirs)), Path(settings.output), images)
     return Path(settings.output)
 
 
@@ -163,7 +164,7 @@ def _sentences_to_rate(source: Path, settings: SheetSettings) -> list[str]:
 
 def rating_sheet(*sources: str | Path, **options: Any) -> tuple[Path, Path]:
     """Writes a blind sheet of text runs' or files' sentences. Returns its path, and its key's."""
-    settings, paths = SheetSettings.create(options), list(map(Path, sources))
+    settings, paths = SheetSettings.create(options), list(map(user_path, sources))
     if not (paths and settings.rating_sheet):
         raise UserError("Give a --rating_sheet, and the text runs or sentence files to rate.")
     written = ratings.new_sheet(settings.rating_sheet)
@@ -179,5 +180,5 @@ def average_ratings(*sheets: str | Path, **options: Any) -> dict[str, dict[str, 
     settings = RatingSettings.create(options)
     if not (sheets and settings.rating_key):
         raise UserError("Give the --rating_key, and one completed sheet or more.")
-    paths = list(map(Path, sheets))
+    paths = list(map(user_path, sheets))
     return ratings.average_sheets(paths, Path(settings.rating_key), settings.encoding)

@@ -6,19 +6,19 @@ python -m guider.caption --run_dir=runs/flickr8k-gmst --features_file=photos.npz
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 
 from guider import api, cli
+from guider.data.files import user_path
 from guider.errors import UserError
 from guider.runs.caption_run import StoredCaptionRun
 from guider.runs.caption_settings import BeamSettings
-from guider.runs.options import Options, option
+from guider.runs.options import Options, path_option
 from guider.runs.settings import LoadingSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Input(Options):
-    features_file: str | None = option(
+    features_file: str | None = path_option(
         None, "From guider.features, in place of pictures. Each line then starts with a name."
     )
 
@@ -28,7 +28,7 @@ def _caption(values: cli.Values, *pictures: str) -> None:
     StoredCaptionRun(LoadingSettings.create(values).folder())
     if bool(pictures) == bool(features_file):
         raise UserError("Give either picture files or a --features_file.")
-    if absent := [name for name in pictures if not Path(name).is_file()]:
+    if absent := [name for name in pictures if not user_path(name).is_file()]:
         raise UserError(f"{absent[0]} is not a file.")
     run = api.load(**values)
     if features_file:

@@ -14,6 +14,7 @@ from absl import flags
 from guider.data.flag_files import expanded
 from guider.errors import UserError
 from guider.runs.options import Options, option, value_type
+from guider.startup import INTERRUPTED, orderly_interrupts
 
 Values = dict[str, Any]
 
@@ -101,12 +102,13 @@ def run(
         elif rest and not positional:
             raise UserError(f"Unexpected argument {rest[0]!r}. Flags are written --name=value.")
         else:
-            main(values, *rest)
+            with orderly_interrupts():
+                main(values, *rest)
         sys.stdout.flush()
     except (UserError, flags.Error) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines())}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush once more on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

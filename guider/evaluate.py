@@ -11,16 +11,15 @@ These flags are those of one job: for the others', add --task=text, caption or s
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from guider import api, cli
 from guider.data.caption_files import read_captions, read_results
-from guider.data.files import read_lines
+from guider.data.files import read_lines, user_path
 from guider.errors import UserError
 from guider.reporting.tables import sweep_table
 from guider.runs.caption_settings import MeteorSettings
-from guider.runs.options import Options, option
+from guider.runs.options import Options, option, path_option
 from guider.runs.settings import LoadingSettings
 from guider.runs.tasks import TASKS, task_of
 from guider.runs.text_settings import TextScoringSettings
@@ -42,7 +41,7 @@ class CaptionFiles(Options):
 class TextFiles(CaptionFiles):
     samples: str | None = option(None, "Sentences to score, one a line, in place of a run.")
     references: str | None = option(None, "Real sentences, one a line. All are used.")
-    train_file: str | None = option(None, "Training text, for the share of --samples copied.")
+    train_file: str | None = path_option(None, "Training text, for the share of --samples copied.")
 
 
 _FILE_GROUPS: dict[str, list[type[Options]]] = {
@@ -65,13 +64,13 @@ def _score_files(values: cli.Values, task: str | None) -> dict[str, Any]:
         raise UserError("Give a --run_dir, whose judges and held-out sentences score the files.")
     if not (values.get("samples") and values.get("references")):
         raise UserError("Give --run_dir, or both --samples and --references.")
-    samples, references = Path(values["samples"]), Path(values["references"])
+    samples, references = user_path(values["samples"]), user_path(values["references"])
     task = task or ("caption" if samples.suffix.lower() == ".json" else "text")
     files, scoring = (cli.take(values, group) for group in _FILE_GROUPS[task])
     cli.refuse(values, "--samples")
     encoding, train_file = files.get("encoding"), files.get("train_file")
     if task == "text":
-        training_text = read_lines(train_file, encoding) if train_file else None
+        training_text = read_lines(user_path(train_file), encoding) if train_file else None
         lines = (read_lines(path, encoding) for path in (samples, references))
         return api.score(next(lines), next(lines), training_text, **scoring)
     captions = read_results(samples, encoding)

@@ -4,7 +4,7 @@ import dataclasses
 
 from guider.errors import UserError
 from guider.runs.judge_settings import ClassifierSettings
-from guider.runs.options import changed, option
+from guider.runs.options import changed, option, path_option
 from guider.runs.settings import (
     MAX_SEED,
     AdversarialSettings,
@@ -21,7 +21,7 @@ STAGES = ("lm", "generator", "discriminator", "adversarial")
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
     dataset: str | None = option(None, "A named data set.", choices=("imdb",))
-    train_file: str | None = option(None, "Your own .csv, .tsv or .jsonl file.", per_call=True)
+    train_file: str | None = path_option(None, "Your own .csv, .tsv or .jsonl file.", per_call=True)
     vocab_size: int = option(10_000, "The most words in the vocabulary.", low=1, high=500_000)
     labelled_examples: int | None = option(
         None, "Hide all training and validation labels but this many, drawn by --seed.", low=10)
@@ -33,7 +33,7 @@ class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
         "mixer", "The generator's adversarial loss.",
         choices=("mixer", "teacher_reinforce", "reinforce"))
     stages: str = option(",".join(STAGES), "The stages to run, with commas between them.")
-    init_from: str | None = option(
+    init_from: str | None = path_option(
         None, "Start from another run's checkpoint, written RUN_DIR:STAGE.", per_call=True)
 
     length: int = option(40, "Words in a window.", low=2, high=512)
@@ -45,7 +45,8 @@ class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
         low=0, high=1)
 
     embedding_size: int = option(192, "Word embeddings, unless GloVe sets them.", low=1, high=8192)
-    glove_file: str | None = option(None, "Start from these vectors (.txt or .gz).", per_call=True)
+    glove_file: str | None = path_option(
+        None, "Start from these vectors (.txt or .gz).", per_call=True)
     hidden_size: int = option(384, "The GRUs.", low=1, high=8192)
     layers: int = option(1, "GRU layers in each encoder and decoder.", low=1, high=8)
     attention: str = option(
@@ -115,8 +116,9 @@ class ScoringSettings(ClassifierSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
-    input: str | None = option(None, "Labelled examples: .csv, .tsv or .jsonl.")
-    output: str | None = option(None, "A new file for the new examples, in any of those formats.")
+    input: str | None = path_option(None, "Labelled examples: .csv, .tsv or .jsonl.")
+    output: str | None = path_option(
+        None, "A new file for the new examples, in any of those formats.")
     copies: int = option(1, "New examples from each real one.", low=1, high=10_000)
     filter: bool = option(
         False, "Keep only those whose label a classifier trained on --input agrees with.")

@@ -1,5 +1,7 @@
 import importlib
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -29,6 +31,9 @@ MISTAKES = [
     ("report", "", "Give one run folder or more"),
     ("report", "{tmp}", "is not a run folder"),
     ("report", "{run} --output={toy}", "is not a report"),
+    ("report", "{run} --output={tmp}/t.csv", "--output must end in .html"),
+    ("features", "--images={tmp} --output={tmp}/f.csv", "--output must end in .npz"),
+    ("train", f"--epochs={10**400}", "--epochs is too large"),
     ("report", "{run} --seed=1", "does not go with a page"),
     ("report", "{toy} --rating_sheet={tmp}/s.xlsx", "must end in .csv"),
     ("report", "{toy} --rating_sheet={tmp}/s.csv --num_samples=900", "has 600 sentences"),
@@ -78,7 +83,7 @@ def test_a_mistake_gets_one_clear_line(name, line, message, tmp_path, toy_file, 
         ("train", "--model=gpt", 1),
         ("generate", "--run_dir=absent", 1),
         ("evaluate", "--samples={toy} --references={toy}", 0),
-        ("prepare", "--train_file={toy}", 0),
+        ("prepare", "--task=text --train_file={toy}", 0),
     ],
 )
 def test_quick_answers_do_not_import_tensorflow(name, line, status, toy_file, monkeypatch):
@@ -140,3 +145,20 @@ def test_output_is_utf_8_whatever_the_locale(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = toy.command("guider.prepare", f"--train_file={tmp_path}/a.txt", encoding="utf-8")
     assert "Привет" in done.stdout
+
+
+@pytest.mark.parametrize("module", ["guider.train", "maskgan.train"])
+@pytest.mark.parametrize("importing", ["numpy.", "tensorflow."])
+def test_ctrl_c_during_start_up_gives_no_traceback(
+    module, importing, toy_file, reviews_file, tmp_path
+):
+    data = toy_file if module == "guider.train" else reviews_file
+    line = [sys.executable, "-v", "-m", module, f"--train_file={data}", f"--run_dir={tmp_path}"]
+    environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0"}  # or its import is not shown
+    with subprocess.Popen(
+        line, stderr=subprocess.PIPE, text=True, cwd=toy.ROOT, env=environment
+    ) as process:
+        next(row for row in process.stderr if row.startswith(f"import '{importing}"))
+        process.send_signal(signal.SIGINT)
+        assert "Traceback (most" not in process.stderr.read()
+    assert process.returncode == 130

@@ -8,6 +8,8 @@ from guider.data.vocabulary import END, MASK, PAD, START, UNKNOWN
 from guider.engine.beam import beam_search
 from guider.engine.decoding import NEVER_WRITTEN, Decoder, decode, draw, write_freely
 from guider.engine.noise import Noise
+from guider.engine.packing import pack
+from guider.engine.policy import sampling_log_probabilities
 from guider.models.text_model import TextModel
 from guider.runs.text_settings import TextSettings
 from guider.tasks.text_sampler import Sampler
@@ -112,3 +114,17 @@ def test_a_wide_beam_finds_the_likeliest_sentence(seed):
         sentences = [*ended, *itertools.product((5, 6, 7), repeat=4)]
         best = max(sentences, key=lambda s, scores=scores: scores[(START, *s[:-1]), s].sum())
         assert tuple(found[found != PAD]) == best
+
+
+@pytest.mark.parametrize("gate", ["output", "logits"])
+def test_the_policys_probabilities_are_the_samplers(gate):
+    model = toy.randomise(TextModel(TextSettings(**toy.TINY, gate=gate), 9))
+    model.generator.bias.assign_add(3 * tf.one_hot(END, 9))  # so that barring it matters
+    code = tf.ones([20_000, 3])
+    ids = write_freely(model.decoder(code), 1, Noise.whole(0, 0, len(code))).numpy()
+    kinds, which = np.unique(ids, axis=0, return_inverse=True)
+    text = pack(kinds)
+    chosen = sampling_log_probabilities(model.read(text, code[: len(kinds)]).logits, text)
+    probabilities = np.exp(text.sentence_sums(chosen))
+    assert probabilities.sum() == pytest.approx(1, abs=0.01)
+    assert_drawn_from(which.ravel(), probabilities)

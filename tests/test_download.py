@@ -26,12 +26,15 @@ def caption_archive():
 
 @pytest.fixture(scope="module")
 def server():
-    closing = threading.Event()
+    closing, failures = threading.Event(), iter([True, True])
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             if self.path == "/silent.txt":
                 closing.wait(30)
+                return
+            if self.path == "/flaky.txt" and next(failures, False):
+                self.send_error(503)
                 return
             body = caption_archive() if self.path == "/captions.zip" else BODY
             self.send_response(404 if self.path == "/missing.txt" else 200)
@@ -52,10 +55,26 @@ def server():
 @pytest.fixture(autouse=True)
 def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
 
 
 def test_a_good_download_is_kept(server, tmp_path):
     assert fetch(Remote(f"{server}/good.txt", DIGEST), tmp_path / "set").read_bytes() == BODY
+
+
+def test_a_download_is_retried_shows_progress_and_has_ordinary_permissions(
+    server, tmp_path, capsys
+):
+    path = fetch(Remote(f"{server}/flaky.txt", DIGEST), tmp_path)
+    (tmp_path / "ordinary").touch()
+    assert path.read_bytes() == BODY
+    assert path.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+    assert "100%" in capsys.readouterr().err
+
+
+def test_a_refused_download_names_the_status(server, tmp_path):
+    with pytest.raises(UserError, match="HTTP status 404"):
+        fetch(Remote(f"{server}/missing.txt"), tmp_path)
 
 
 def test_a_file_already_there_is_not_fetched(server, tmp_path):
@@ -76,7 +95,7 @@ def test_a_file_already_there_is_not_fetched(server, tmp_path):
 def test_a_bad_download_leaves_nothing_and_says_what_to_do(
     server, tmp_path, monkeypatch, name, checks
 ):
-    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 1.0)
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.3)
     with pytest.raises(UserError) as caught:
         fetch(Remote(f"{server}/{name}", **checks), tmp_path)
     assert f"{server}/{name}" in str(caught.value)

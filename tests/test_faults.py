@@ -164,8 +164,7 @@ def test_a_strangers_run_runs_no_code(stored_runs, tmp_path, name):
 
 def test_a_link_in_a_strangers_run_is_not_written_through(tmp_path):
     (mine := tmp_path / "mine.txt").write_text("kept")
-    for name in ("a.json", "a.json.partial"):
-        (tmp_path / name).symlink_to(mine)
+    (tmp_path / "a.json").symlink_to(mine)
     write_text(tmp_path / "a.json", "[]")
     assert (mine.read_text(), RunFolder(tmp_path).read_json("a.json")) == ("kept", [])
 

@@ -7,7 +7,7 @@ import pytest
 from tests.toy import ROOT
 
 LAYERS = ["data", "metrics", "runs", "reporting", "engine", "models", "judges", "tasks"]
-BASE = ["errors", "quiet"]
+BASE = ["errors", "quiet", "startup"]
 PACKAGES = ["guider", "maskgan", "benchmarks", "experiments", "tests"]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from guider.data.files import read_json, read_lines
 from guider.data.pictures import SUFFIXES
-from guider.data.saving import write_text
+from guider.data.saving import write_new_files
 from guider.data.tables import delimited_rows, plain_number
 from guider.errors import UserError
 
@@ -120,4 +120,4 @@ def read_results(path: Path, encoding: str | None = None) -> dict[ImageId, str]:
 
 def write_results(path: Path, captions: Mapping[ImageId, str]) -> None:
     rows = [{"image_id": image, "caption": caption} for image, caption in captions.items()]
-    write_text(path, json.dumps(rows, indent=1) + "\n")
+    write_new_files({path: json.dumps(rows, indent=1) + "\n"})

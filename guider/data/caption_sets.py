@@ -10,12 +10,18 @@ from guider.data.caption_files import Captioned, Captions, read_captions
 from guider.data.download import Remote, fetch, opened_archive
 from guider.data.files import read_lines
 from guider.data.pictures import Picture, pictures_in_archive
-from guider.data.saving import replacing
+from guider.data.saving import whole_file
 from guider.errors import UserError
 
 _FLICKR = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k/"
-FLICKR_TEXT = Remote(_FLICKR + "Flickr8k_text.zip", min_bytes=1_000_000)
-FLICKR_PICTURES = Remote(_FLICKR + "Flickr8k_Dataset.zip", min_bytes=1_000_000_000)
+FLICKR_TEXT = Remote(
+    _FLICKR + "Flickr8k_text.zip",
+    "4992ddc8110e9aa49da5bf698522b0c8f11c448814a488584ee6bf040e5137e7",
+)
+FLICKR_PICTURES = Remote(
+    _FLICKR + "Flickr8k_Dataset.zip",
+    "61e4b111d32b24a55b69dafd91f4c3aec07391b7b9217face15dd35d517fe6de",
+)
 _FLICKR_CAPTIONS = "Flickr8k.token.txt"
 _FLICKR_LISTS = {
     "train": "Flickr_8k.trainImages.txt",
@@ -38,7 +44,7 @@ def _flickr_captions(folder: Path) -> dict[str, Captions]:
         if not (folder / name).exists():
             with (
                 opened_archive(fetch(FLICKR_TEXT, folder)) as zipped,
-                replacing(folder / name) as f,
+                whole_file(folder / name) as f,
             ):
                 f.write(zipfile.Path(zipped, name).read_bytes())
     captions = read_captions(folder / _FLICKR_CAPTIONS)

@@ -13,6 +13,7 @@ from guider.errors import UserError
 log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 30.0
+RETRIES = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,22 +34,38 @@ def fetch(remote: Remote, folder: Path) -> Path:
     if path.exists():
         return path
     import pooch
+    import requests
 
     def download(url: str, partial: str, owner: object) -> None:
-        pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, partial, owner)
+        # Pooch's file is private to its owner. Made afresh, it gets ordinary permissions.
+        Path(partial).unlink()
+        pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=TIMEOUT_SECONDS)(
+            url, partial, owner
+        )
         if Path(partial).stat().st_size < remote.min_bytes:
             raise ValueError("too small")
 
     pooch.get_logger().setLevel(logging.WARNING)
     log.info("Downloading %s", remote.url)
+    source = pooch.Pooch(
+        folder, "", {remote.name: remote.sha256}, {remote.name: remote.url}, RETRIES
+    )
     try:
-        pooch.retrieve(remote.url, remote.sha256, remote.name, folder, downloader=download)
-    except (OSError, ValueError) as error:
-        cause = type(error).__name__ if isinstance(error, OSError) else "not the expected file"
-        raise UserError(
-            f"Could not download {remote.url} ({cause}). Fetch it yourself and save it as {path}."
-        ) from error
+        source.fetch(remote.name, downloader=download)
+    except requests.HTTPError as error:
+        assert error.response is not None
+        raise _failed(remote, path, f"HTTP status {error.response.status_code}") from error
+    except OSError as error:
+        raise _failed(remote, path, error.strerror or type(error).__name__) from error
+    except ValueError as error:
+        raise _failed(remote, path, "not the expected file") from error
     return path
+
+
+def _failed(remote: Remote, path: Path, cause: str) -> UserError:
+    return UserError(
+        f"Could not download {remote.url} ({cause}). Fetch it yourself and save it as {path}."
+    )
 
 
 @contextlib.contextmanager

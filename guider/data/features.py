@@ -17,7 +17,7 @@ import numpy as np
 from tqdm import tqdm
 
 from guider.data.pictures import Picture, pixels
-from guider.data.saving import replacing
+from guider.data.saving import whole_file
 from guider.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def _rows(
             values = extract(extractor, np.stack(list(new.values()))).astype(np.float16)
             with cache:
                 pairs = zip(new, map(np.ndarray.tobytes, values), strict=True)
-                cache.executemany("INSERT INTO features VALUES (?, ?)", pairs)
+                cache.executemany("INSERT OR IGNORE INTO features VALUES (?, ?)", pairs)
         yield from ((name, row) for name, digest in digests for row in cached(digest) or ())
 
 
@@ -118,12 +118,16 @@ def extract_features(
 
 
 def write_features(
-    pictures: Iterable[Picture], extractor: str, extract: Extract, path: Path
+    pictures: Iterable[Picture],
+    extractor: str,
+    extract: Extract,
+    path: Path,
+    overwrite: bool = False,
 ) -> int:
     """Makes a features file, and returns its number of pictures."""
     cache_path = path.with_name(path.name + ".cache")
     found = extract_features(pictures, extractor, extract, cache_path)
-    with replacing(path) as file:
+    with whole_file(path, overwrite) as file:
         np.savez(file, names=found.names, features=found.values, extractor=extractor)
-    cache_path.unlink()
+    cache_path.unlink(missing_ok=True)
     return len(found.names)

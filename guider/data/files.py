@@ -22,6 +22,11 @@ _BLOCK = 4 * MAX_LINE_CHARACTERS  # bytes that no permitted line can fill
 _LIKELY_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
+def user_path(name: str | Path) -> Path:
+    """A shell leaves the ~ of --flag=~/x as it is."""
+    return Path(os.path.expanduser(name))
+
+
 def _bytes_of(file: IO[bytes], source: object) -> bytes:
     """Stops at the first block that is past a limit, so that a refusal is quick and small."""
     data = io.BytesIO()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from guider.data.files import read_lines
+from guider.data.files import read_lines, user_path
 from guider.errors import UserError
 
 _COMMENT = re.compile(r"^(#|//).*|\s+(#\s.*|\\)$")
@@ -29,7 +29,7 @@ def expanded(arguments: Iterable[str], within: tuple[Path, ...] = ()) -> Iterato
             yield argument
         elif not (value := value if equals else next(rest, "")):
             raise UserError("--flagfile needs a file.")
-        elif (path := Path(value).expanduser()).resolve() in within:
+        elif (path := user_path(value)).resolve() in within:
             raise UserError(f"{path} includes itself.")
         else:
             yield from expanded(_flags_in(path), (*within, path.resolve()))

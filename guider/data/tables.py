@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from guider.data.files import MAX_LINE_CHARACTERS, read_lines
-from guider.data.saving import replacing
+from guider.data.saving import whole_file
 from guider.data.tokenizers import visible
 from guider.errors import UserError
 
@@ -146,7 +146,7 @@ def read_examples(
 def write_examples(path: Path, examples: Iterable[Example], columns: tuple[str, str]) -> int:
     """Writes the whole file or nothing, and returns the number of examples."""
     kind, count = table_format(path), 0
-    with replacing(path) as file:
+    with whole_file(path, overwrite=False) as file:
         text = io.TextIOWrapper(file, encoding="utf-8", newline="", write_through=True)
         table = csv.writer(text, delimiter="\t" if kind == "tsv" else ",", lineterminator="\n")
         if kind != "jsonl":

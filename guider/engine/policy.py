@@ -1,9 +1,14 @@
 """The policy gradient, its baseline, and the schedule that mixes it with likelihood."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
+from guider.data.vocabulary import END
 from guider.engine.cluster import Logs, global_mean, mean_of, over_replicas
+from guider.engine.decoding import NEVER_WRITTEN
 from guider.engine.packing import Packed
+from guider.engine.softmax import Logits, log_probabilities
 
 
 def discounted_returns(rewards: tf.Tensor, discount: float) -> tf.Tensor:
@@ -33,6 +38,18 @@ def sibling_advantages(rewards: tf.Tensor) -> tf.Tensor:
 def unit_scale(advantages: tf.Tensor) -> tf.Tensor:
     """Divides by the global root mean square, so that one mixing weight suits every reward."""
     return advantages * tf.math.rsqrt(over_replicas(global_mean(advantages**2)) + 1e-12)
+
+
+def sampling_log_probabilities(
+    logits: Logits, samples: Packed, barred: Sequence[int] = NEVER_WRITTEN
+) -> tf.Tensor:
+    """log p(y_t), [N], under the distribution that `decode` draws from: no sentence is empty."""
+    first, later = slice(samples.batch_size), slice(samples.batch_size, None)
+    parts = [
+        log_probabilities(logits.rows(rows), samples.words[rows], bars)
+        for rows, bars in ((first, (*barred, END)), (later, barred))
+    ]
+    return tf.concat(parts, 0)
 
 
 def policy_loss(log_probabilities: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:

@@ -21,6 +21,10 @@ class Logits(NamedTuple):
     bias: tf.Tensor  # [V]
     gate: tf.Tensor | None = None  # [N, V]
 
+    def rows(self, rows: slice) -> "Logits":
+        gate = None if self.gate is None else self.gate[rows]
+        return self._replace(vectors=self.vectors[rows], gate=gate)
+
 
 def bar(size: int, barred: Sequence[int]) -> tf.Tensor:
     """[size] to add to logits, which takes all probability from the `barred` ids."""

@@ -1,12 +1,10 @@
 """The caption scores of COCO's evaluation, with bootstrap intervals."""
 
-import shutil
 from collections.abc import Sequence
 
 import numpy as np
 
 from guider.data.sentences import Sentences, Words, open_index
-from guider.errors import UserError, missing_extra
 from guider.metrics.references import BleuCounts, References
 
 RESAMPLES = 1000
@@ -88,20 +86,3 @@ def score_captions(
         "mean_length": sum(map(len, captions)) / count,
         "num_images": count,
     }
-
-
-def meteor(captions: Sequence[Words], references: Sequence[Sequence[Words]]) -> float:
-    """METEOR 1.5, as papers report it. NLTK's version scores far higher."""
-    try:
-        from pycocoevalcap.meteor.meteor import Meteor
-    except ImportError as error:
-        raise missing_extra("METEOR", "meteor") from error
-    if not shutil.which("java"):
-        raise UserError("METEOR 1.5 needs Java. Install it, or leave out --meteor.")
-
-    def lines(sentences: Sequence[Words]) -> list[str]:
-        # Bars separate the fields of the scorer's input.
-        return [" ".join(words).replace("|", " ") for words in sentences]
-
-    given = {item: lines([caption]) for item, caption in enumerate(captions)}
-    return Meteor().compute_score(dict(enumerate(map(lines, references))), given)[0]

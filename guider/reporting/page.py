@@ -9,7 +9,7 @@ import jinja2
 from PIL import Image
 
 from guider.data.pictures import Picture, pictures_in, pixels
-from guider.data.saving import write_text
+from guider.data.saving import check_suffix, write_text
 from guider.errors import UserError
 from guider.reporting import plots
 from guider.reporting.summaries import Group, read_groups
@@ -43,6 +43,7 @@ def write_page(runs: Sequence[Path], output: Path, images: Path | None) -> None:
         with output.open("rb") as file:
             if _MARK.encode() not in file.read(200):
                 raise UserError(f"{output} exists and is not a report. Choose another --output.")
+    check_suffix(output, "--output", ".html", ".htm")
     groups, found = read_groups(runs), pictures_in(images) if images else []
     pictures = {p.name.rpartition("/")[2]: p for p in found} | {p.name: p for p in found}
 

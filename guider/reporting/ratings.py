@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from guider.data.files import read_json, read_lines
-from guider.data.saving import new_file, write_text
+from guider.data.saving import new_file, write_new_files
 from guider.data.tables import delimited_rows, folded
 from guider.errors import UserError
 
@@ -43,8 +43,9 @@ def write_sheet(systems: Mapping[str, Sequence[str]], sheet: Path, key: Path) ->
         table.writerow(["id", "sentence", _RATING])
         # In quotation marks, so that a spreadsheet takes no sentence for a formula or a date.
         table.writerows([id_, f"“{sentence}”", ""] for id_, (_, sentence) in numbered.items())
-        write_text(key, json.dumps({id_: item[0] for id_, item in numbered.items()}, indent=0))
-        write_text(sheet, "\ufeff" + text.getvalue())  # without the mark, Excel misreads UTF-8
+        marked = "\ufeff" + text.getvalue()  # without the mark, Excel misreads UTF-8
+    writers = {id_: system for id_, (system, _) in numbered.items()}
+    write_new_files({key: json.dumps(writers, indent=0), sheet: marked})
 
 
 def _read_key(path: Path) -> dict[int, str]:

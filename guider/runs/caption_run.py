@@ -34,7 +34,8 @@ def _features_of_set(settings: CaptionDataSettings, extract: Extract) -> Feature
     extractor = settings.extractor or next(iter(at_hand), DEFAULT_EXTRACTOR)
     path = folder / f"{extractor}.npz"
     if extractor not in at_hand:
-        write_features(CAPTION_SETS[settings.dataset].pictures(folder), extractor, extract, path)
+        pictures = CAPTION_SETS[settings.dataset].pictures(folder)
+        write_features(pictures, extractor, extract, path, overwrite=True)
     return read_features(path, extractor)
 
 

@@ -5,7 +5,8 @@ import dataclasses
 from guider.data.caption_sets import CAPTION_SETS
 from guider.data.features import DEFAULT_EXTRACTOR, EXTRACTORS
 from guider.errors import UserError
-from guider.runs.options import Options, changed, option
+from guider.metrics.meteor import check_meteor
+from guider.runs.options import Options, changed, option, path_option
 from guider.runs.settings import DataSettings, PolicySettings
 from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
@@ -16,11 +17,11 @@ from guider.runs.writer_settings import TASK_HELP, WriterSettings
 class CaptionDataSettings(DataSettings):
     task: str = option("caption", TASK_HELP, choices=("caption",))
     dataset: str | None = option(None, "A named data set.", choices=tuple(CAPTION_SETS))
-    train_file: str | None = option(
+    train_file: str | None = path_option(
         None, "Your own captions: COCO's .json, or a file name, a tab and a caption on each line.",
         per_call=True)
-    images: str | None = option(None, "The folder of those captions' pictures.", per_call=True)
-    features_file: str | None = option(
+    images: str | None = path_option(None, "The folder of those captions' pictures.", per_call=True)
+    features_file: str | None = path_option(
         None, "Their features, from guider.features, in place of --images.", per_call=True)
     extractor: str | None = option(
         None, f"The ResNet; by default that of the features at hand, or else {DEFAULT_EXTRACTOR}.",
@@ -44,7 +45,7 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
         "resnet", "What the captioner sees: the features, or tags detected from them.",
         choices=("resnet", "tags"))
     scst_base: str = option("ae_g", "The model that scst trains further.", choices=("ae_g", "ae"))
-    init_from: str | None = option(
+    init_from: str | None = path_option(
         None, "A pretrained run of the same data and sizes, from which RL starts.", per_call=True)
 
     hidden_size: int = changed(WriterSettings, "hidden_size", 512)
@@ -89,8 +90,8 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExtractionSettings(Options):
-    images: str | None = option(None, "A folder of pictures; its subfolders are read too.")
-    output: str | None = option(None, "A new .npz file.")
+    images: str | None = path_option(None, "A folder of pictures; its subfolders are read too.")
+    output: str | None = path_option(None, "A new .npz file.")
     extractor: str = option(DEFAULT_EXTRACTOR, "The ResNet.", choices=tuple(EXTRACTORS))
 
 
@@ -103,8 +104,13 @@ class BeamSettings(Options):
 class MeteorSettings(Options):
     meteor: bool = option(False, "Add METEOR 1.5, which needs the meteor extra and Java.")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.meteor:
+            check_meteor()
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CaptionScoringSettings(MeteorSettings, BeamSettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
-    export: str | None = option(None, "A new file for the captions, in COCO's results format.")
+    export: str | None = path_option(None, "A new file for the captions, in COCO's results format.")

@@ -13,7 +13,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from guider.data.saving import replacing, write_text
+from guider.data.saving import whole_file, write_text
 from guider.errors import UserError
 from guider.runs.samples import Sample
 
@@ -100,7 +100,7 @@ class RunFolder:
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         """Holds the folder for one trainer."""
-        lock = filelock.FileLock(self.path / _LOCK, blocking=False)
+        lock = filelock.FileLock(self.path / _LOCK, blocking=False, preserve_lock_file=True)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -121,7 +121,7 @@ class RunFolder:
             return json.loads(path.read_bytes())
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
-        with replacing(self.path / name) as file:
+        with whole_file(self.path / name) as file:
             np.savez(file, allow_pickle=False, **arrays)
 
     def read_arrays(self, name: str) -> Arrays:

@@ -2,12 +2,12 @@
 
 import dataclasses
 
-from guider.runs.options import Options, option
+from guider.runs.options import Options, option, path_option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class JudgeSettings(Options):
-    judge_dir: str | None = option(
+    judge_dir: str | None = path_option(
         None, "Where the judges are trained once and kept; by default <run_dir>/judges."
     )
     judge_steps: int = option(3000, "The most steps of each judge.", low=1)

@@ -11,6 +11,8 @@ from typing import Any, Self
 
 from guider.errors import UserError
 
+_LARGEST_INTEGER = 2**53  # that a float holds exactly
+
 
 def option(
     default: Any,
@@ -20,10 +22,16 @@ def option(
     low: float = -math.inf,
     high: float = math.inf,
     per_call: bool = False,
+    is_path: bool = False,
 ) -> Any:
     """Declares a setting. One that is `per_call` may change when a run is resumed."""
-    metadata = {"help": help, "choices": choices, "low": low, "high": high, "per_call": per_call}
-    return dataclasses.field(default=default, metadata=metadata)
+    rules = {"choices": choices, "low": low, "high": high, "per_call": per_call, "is_path": is_path}
+    return dataclasses.field(default=default, metadata={"help": help, **rules})
+
+
+def path_option(default: str | None, help: str, *, per_call: bool = False) -> Any:
+    """Declares a file or a folder, in which a leading ~ is the home folder."""
+    return option(default, help, per_call=per_call, is_path=True)
 
 
 def changed(group: type["Options"], name: str, default: Any) -> Any:
@@ -45,7 +53,9 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
     if not isinstance(value, accepted):
         raise UserError(f"--{field.name} must be of type {kind.__name__}, not {value!r}.")
-    value = kind(value)
+    if isinstance(value, int) and abs(value) > _LARGEST_INTEGER:
+        raise UserError(f"--{field.name} is too large.")
+    value = os.path.expanduser(str(value)) if rules["is_path"] else kind(value)
     if rules["choices"] and value not in rules["choices"]:
         choices = ", ".join(rules["choices"])
         raise UserError(f"Unknown --{field.name} {value!r}. Choose from: {choices}.")

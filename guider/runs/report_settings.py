@@ -2,19 +2,23 @@
 
 import dataclasses
 
-from guider.runs.options import Options, option
+from guider.runs.options import Options, option, path_option
 from guider.runs.settings import SamplingSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PageSettings(Options):
-    output: str = option("report.html", "The page to write. It replaces only an earlier report.")
-    images: str | None = option(None, "A folder of the held-out pictures, to show with captions.")
+    output: str = path_option(
+        "report.html", "The page to write. It replaces only an earlier report."
+    )
+    images: str | None = path_option(
+        None, "A folder of the held-out pictures, to show with captions."
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SheetSettings(SamplingSettings):
-    rating_sheet: str | None = option(
+    rating_sheet: str | None = path_option(
         None, "In place of a page, write this blind CSV sheet of text runs' or files' sentences."
     )
     num_samples: int = option(100, "Sentences from each run or file.", low=1, high=100_000)
@@ -26,7 +30,7 @@ class SheetSettings(SamplingSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RatingSettings(Options):
-    rating_key: str | None = option(
+    rating_key: str | None = path_option(
         None, "In place of a page, average completed sheets, given the .key.json beside the first."
     )
     encoding: str | None = option(None, "The files' encoding; by default detected.")

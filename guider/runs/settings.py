@@ -6,7 +6,7 @@ from pathlib import Path
 from guider.data.tokenizers import TOKENIZERS, Tokenizer
 from guider.errors import UserError
 from guider.runs.folder import RunFolder
-from guider.runs.options import Options, option
+from guider.runs.options import Options, option, path_option
 
 MAX_SEED = 2**31 - 1
 PRECISIONS = ("auto", "float32", "bfloat16")
@@ -16,14 +16,14 @@ _PRECISION_HELP = "Of matrix products; auto is bfloat16 where the hardware has i
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataSettings(Options):
     dataset: str | None = option(None, "A named data set.")
-    train_file: str | None = option(None, "Your own text.", per_call=True)
-    valid_file: str | None = option(
+    train_file: str | None = path_option(None, "Your own text.", per_call=True)
+    valid_file: str | None = path_option(
         None, "Validation text; by default held out of --train_file.", per_call=True
     )
-    test_file: str | None = option(
+    test_file: str | None = path_option(
         None, "Test text; by default held out of --train_file.", per_call=True
     )
-    data_dir: str = option(
+    data_dir: str = path_option(
         "data", "A data set is kept in <data_dir>/<dataset>, and downloaded if absent.",
         per_call=True,
     )  # fmt: skip
@@ -64,7 +64,7 @@ class Columns(Options):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Options):
-    run_dir: str | None = option(
+    run_dir: str | None = path_option(
         None, "The run folder; by default runs/<data>-<model>. An existing run resumes.",
         per_call=True,
     )  # fmt: skip
@@ -112,7 +112,7 @@ class AdversarialSettings(PolicySettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LoadingSettings(Options):
-    run_dir: str | None = option(None, "The folder of a trained run.")
+    run_dir: str | None = path_option(None, "The folder of a trained run.")
     checkpoint: str | None = option(
         None, "A stage's name for its best weights, or latest; by default the last stage's best."
     )

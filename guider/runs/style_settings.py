@@ -3,11 +3,12 @@
 import dataclasses
 from pathlib import Path
 
+from guider.data.files import user_path
 from guider.data.style_sets import STYLE_SETS, StyleFiles
 from guider.data.tables import folded
 from guider.errors import UserError
 from guider.runs.judge_settings import JudgeSettings
-from guider.runs.options import Options, changed, option
+from guider.runs.options import Options, changed, option, path_option
 from guider.runs.settings import Columns, DataSettings, PolicySettings
 from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
@@ -18,7 +19,7 @@ from guider.runs.writer_settings import TASK_HELP, WriterSettings
 class StyleDataSettings(Columns, DataSettings):
     task: str = option("style", TASK_HELP, choices=("style",))
     dataset: str | None = option(None, "A named data set.", choices=tuple(STYLE_SETS))
-    train_file: str | None = option(
+    train_file: str | None = path_option(
         None, "Your own .csv, .tsv or .jsonl file of sentences and their styles.", per_call=True)
     style_files: str | None = option(
         None, "Or a file of sentences for each style: formal=a.txt,casual=b.txt.", per_call=True)
@@ -34,7 +35,7 @@ class StyleDataSettings(Columns, DataSettings):
         """A style without a name is called after its file."""
         pairs = [entry.partition("=") for entry in (self.style_files or "").split(",") if entry]
         files = {
-            folded(name if path else Path(name).stem): Path((path or name).strip())
+            folded(name if path else Path(name).stem): user_path((path or name).strip())
             for name, _, path in pairs
         }
         if len(files) < len(pairs):
@@ -96,5 +97,6 @@ class StyleScoringSettings(JudgeSettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
     samples: str | None = option(
         None, "Score another system: one file for each source style, with commas between them.")
-    export: str | None = option(None, "Write the transfers to new files, <export>.<source style>.")
+    export: str | None = path_option(
+        None, "Write the transfers to new files, <export>.<source style>.")
     encoding: str | None = option(None, "The files' encoding; by default detected.")

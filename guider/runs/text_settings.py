@@ -6,7 +6,7 @@ from guider.data.catalogue import DATASETS
 from guider.data.tokenizers import TOKENIZERS
 from guider.errors import UserError
 from guider.runs.judge_settings import JudgeSettings
-from guider.runs.options import Options, changed, option
+from guider.runs.options import Options, changed, option, path_option
 from guider.runs.settings import AdversarialSettings, DataSettings, SamplingSettings
 from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
@@ -15,18 +15,18 @@ from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TextDataSettings(DataSettings):
+    task: str = option("text", TASK_HELP, choices=("text",))
     dataset: str | None = option(None, "A named data set.", choices=tuple(DATASETS))
-    train_file: str | None = option(None, "Your own text, one sentence a line.", per_call=True)
+    train_file: str | None = path_option(None, "Your own text, one sentence a line.", per_call=True)
     max_length: int = option(200, "Sentences of more words are skipped.", low=1, high=2_000)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TextSettings(AdversarialSettings, WriterSettings, TextDataSettings):
-    task: str = option("text", TASK_HELP, choices=("text",))
     model: str = option(
         "gmgan", "vae_g is GMGAN before RL; mle is a plain LSTM; seqgan is mle with rollouts.",
         choices=("gmgan", "vae_g", "seqgan", "mle"))
-    init_from: str | None = option(
+    init_from: str | None = path_option(
         None, "A run of the same data and sizes, whose pretraining this one takes over.",
         per_call=True)
     reward: str = option(

@@ -9,7 +9,6 @@ from guider.data.vocabulary import PAD
 from guider.engine.adversarial import rival_turn, verdict_losses
 from guider.engine.batching import Batches
 from guider.engine.cluster import IDS, Batch, Cluster, Logs, mean_of
-from guider.engine.decoding import NEVER_WRITTEN
 from guider.engine.noise import Dropout, Noise
 from guider.engine.packing import Packed, pack
 from guider.engine.policy import (
@@ -17,9 +16,10 @@ from guider.engine.policy import (
     policy_logs,
     policy_loss,
     rl_share,
+    sampling_log_probabilities,
     unit_scale,
 )
-from guider.engine.softmax import log_probabilities, training_log_probabilities
+from guider.engine.softmax import training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.models.rewards import feature_rewards, guider_objective, q_values
 from guider.models.text_model import TextModel
@@ -196,7 +196,7 @@ class AdversarialTraining(Stage):
         share = rl_share(fraction, settings.rl_weight)
         with self.optimizer.tape() as tape:
             reading = job.model(samples, noise=noise, code=code)
-            chosen = log_probabilities(reading.logits, samples.words, NEVER_WRITTEN)
+            chosen = sampling_log_probabilities(reading.logits, samples)
             with tape.stop_recording():
                 values, logs = self.values(ids, samples, reading, noise)
                 advantages = unit_scale(baselined(values, samples))

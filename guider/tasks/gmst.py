@@ -10,11 +10,18 @@ from guider.data.caption_corpus import CaptionCorpus
 from guider.data.vocabulary import PAD
 from guider.engine.batching import Batches
 from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, global_mean, mean_of
-from guider.engine.decoding import NEVER_WRITTEN, Decoder, write_freely
+from guider.engine.decoding import Decoder, write_freely
 from guider.engine.noise import Dropout, Noise
 from guider.engine.packing import Packed, pack
-from guider.engine.policy import policy_logs, policy_loss, rl_share, sibling_advantages, unit_scale
-from guider.engine.softmax import log_probabilities, training_log_probabilities
+from guider.engine.policy import (
+    policy_logs,
+    policy_loss,
+    rl_share,
+    sampling_log_probabilities,
+    sibling_advantages,
+    unit_scale,
+)
+from guider.engine.softmax import training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.metrics.captions import ReferenceSet, score_captions
 from guider.models.caption_model import CaptionModel
@@ -164,7 +171,7 @@ class SelfCriticalTraining(Stage):
                 logs["feature_reward"] = mean_of(rewards)
             present = tf.cast(ids != PAD, tf.float32)
             values = self_critical_q_values(feature, surplus, present, settings.discount)
-            chosen = log_probabilities(reading.logits, samples.words, NEVER_WRITTEN)
+            chosen = sampling_log_probabilities(reading.logits, samples)
             policy = policy_loss(chosen, unit_scale(samples.pack(values))) / job.words_in_batch
             _, cross_entropy = job.read_real(pack(batch["ids"]), code, noise)
             loss = share * policy + (1 - share) * global_mean(cross_entropy)

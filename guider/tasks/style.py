@@ -16,8 +16,15 @@ from guider.engine.layers import Network
 from guider.engine.noise import Dropout, Noise
 from guider.engine.optimizer import Adam
 from guider.engine.packing import pack
-from guider.engine.policy import policy_logs, policy_loss, rl_share, sibling_advantages, unit_scale
-from guider.engine.softmax import log_probabilities, training_log_probabilities
+from guider.engine.policy import (
+    policy_logs,
+    policy_loss,
+    rl_share,
+    sampling_log_probabilities,
+    sibling_advantages,
+    unit_scale,
+)
+from guider.engine.softmax import training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
 from guider.judges.sentence_judges import SIGNATURE, JudgeTraining, batch_of
 from guider.metrics.transfer import content_scores
@@ -194,7 +201,7 @@ class TransferTraining(Stage):
                 )
             samples = pack(ids)
             logits = model.read(samples, content, targets).logits
-            chosen = log_probabilities(logits, samples.words, NEVER_TRANSFERRED)
+            chosen = sampling_log_probabilities(logits, samples, NEVER_TRANSFERRED)
             advantages = unit_scale(tf.reshape(sibling_advantages(rewards), [-1]))
             policy = policy_loss(chosen, tf.gather(advantages, samples.rows)) / global_count(chosen)
             # Each sentence is restored from its spoiled form, and from its best transfer.

@@ -7,12 +7,14 @@ import numpy as np
 
 from guider.data.caption_files import write_results
 from guider.data.features import BATCH
+from guider.data.files import user_path
 from guider.data.pictures import picture_at, pixels
 from guider.data.saving import new_file
 from guider.engine.batching import chunks
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
-from guider.metrics.captions import ReferenceSet, meteor, score_captions
+from guider.metrics.captions import ReferenceSet, score_captions
+from guider.metrics.meteor import meteor
 from guider.models import resnet
 from guider.models.caption_model import CaptionModel
 from guider.runs.caption_run import StoredCaptionRun
@@ -34,7 +36,7 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
         """One caption for each picture file, through the extractor that the run was trained on."""
         extractor, parts = self.stored.extractor, []
         for rows in chunks(len(paths), BATCH):
-            pictures = [picture_at(Path(path)) for path in paths[rows]]
+            pictures = [picture_at(user_path(path)) for path in paths[rows]]
             batch = np.stack([pixels(name, read()) for name, read in pictures])
             # Rounded as a features file is, so that both give the same caption.
             parts.append(resnet.extract(extractor, batch).astype(np.float16))
@@ -42,7 +44,7 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
 
     def caption_features(self, features_file: str | Path, **options: Any) -> dict[str, str]:
         """The caption of each name in a file from guider.features."""
-        found = self.stored.features_in(Path(features_file))
+        found = self.stored.features_in(user_path(features_file))
         return dict(zip(found.names, self._written(found.values, options), strict=True))
 
     def _written(self, features: np.ndarray, options: dict[str, Any]) -> list[str]:
@@ -53,12 +55,9 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
 
     def examine(self, options: dict[str, Any]) -> tuple[dict[str, Any], list[Sample]]:
         settings = CaptionScoringSettings.create(options)
-        export = new_file(settings.export, "--export") if settings.export else None
+        export = new_file(settings.export, "--export", ".json") if settings.export else None
         images, features = self.stored.gallery(settings.split)
         captions = self.captioner(features, settings.beam_size)
-        if export:
-            lines = map(self.stored.tokenizer.join, captions)
-            write_results(export, {i.id: line for i, line in zip(images, lines, strict=True)})
         references = [image.captions for image in images]
         scores = {
             **self.origin(),
@@ -70,5 +69,8 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun]):
             **score_captions(captions, ReferenceSet(references), intervals=True),
             **({"meteor": meteor(captions, references)} if settings.meteor else {}),
         }
+        if export:  # last, so that a failed scoring leaves nothing to block its retry
+            lines = map(self.stored.tokenizer.join, captions)
+            write_results(export, {i.id: line for i, line in zip(images, lines, strict=True)})
         # All of them, since the report shows those whose pictures it finds.
         return scores, captioned(images, captions, self.stored.tokenizer)

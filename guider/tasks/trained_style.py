@@ -3,14 +3,14 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from guider.data.files import user_path
 from guider.data.labelled import Documents
 from guider.data.rewriting import Lexicon
-from guider.data.saving import new_file, write_text
+from guider.data.saving import new_file, write_new_files
 from guider.data.sentences import Sentences, Words
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
@@ -62,7 +62,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun]):
         names = [f"{settings.export}.{style}" for style in self.styles if settings.export]
         exports = [new_file(name, "--export") for name in names]
         if settings.samples:
-            files = [Path(name.strip()) for name in settings.samples.split(",")]
+            files = [user_path(name.strip()) for name in settings.samples.split(",")]
             if len(files) != len(self.styles):
                 raise UserError(
                     f"--samples takes one file for each source style: {', '.join(self.styles)}."
@@ -72,11 +72,16 @@ class TrainedStyle(TrainedRun[StoredStyleRun]):
         else:
             outputs = self.transferrer(sources.sentences, sources.targets)
             origin = self.origin()
-        for label, path in enumerate(exports, 1):
-            chosen = itertools.compress(outputs, sources.labels == label)
-            write_text(path, "".join(stored.tokenizer.join(words) + "\n" for words in chosen))
-        shown = sources.shown(outputs, self.styles, stored.tokenizer)
-        return origin | self.judge(outputs, settings), shown
+        scores = origin | self.judge(outputs, settings)
+        # Written last, so that a failed scoring leaves nothing to block its retry.
+        lines = [stored.tokenizer.join(words) + "\n" for words in outputs]
+        write_new_files(
+            {
+                path: "".join(itertools.compress(lines, sources.labels == label))
+                for label, path in enumerate(exports, 1)
+            }
+        )
+        return scores, sources.shown(outputs, self.styles, stored.tokenizer)
 
     def judge(self, outputs: Sequence[Words], settings: StyleScoringSettings) -> dict[str, Any]:
         """Scores one transfer of each held-out sentence, whatever wrote it."""

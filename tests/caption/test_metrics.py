@@ -10,7 +10,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 from guider import api, evaluate
 from guider.data.sentences import Sentences
 from guider.data.vocabulary import END, PAD
-from guider.metrics.captions import ReferenceSet, meteor, score_captions
+from guider.metrics.captions import ReferenceSet, score_captions
+from guider.metrics.meteor import meteor
 from guider.tasks.caption_rewards import MetricReward
 from tests import toy
 
@@ -97,3 +98,12 @@ def test_files_are_scored_by_image_id(tmp_path, capsys):
     ):
         (tmp_path / "results.json").write_text(json.dumps(rows))
         assert message in toy.refusal(evaluate.main, flags, capsys)
+
+
+@pytest.mark.parametrize("script", ["exit 1", '[ "$1" = -version ]'])
+def test_a_java_that_fails_is_named_and_does_not_hang(script, tmp_path, monkeypatch):
+    (tmp_path / "java").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "java").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(api.UserError, match="Java that works"):
+        api.score_captions(["a dog"], [["a dog"]], meteor=True)
