@@ -35,7 +35,9 @@ class Table(Study):
         return self.scores(name, functools.partial(self._measure, name, changes))
 
     def _measure(self, name: str, changes: dict[str, Any]) -> dict[str, Any]:
-        run = api.load(api.train(**self.options | changes | {"run_dir": self.root / name}))
+        options = CaptionSettings.in_effect(self.options | changes | {"run_dir": self.root / name})
+        # An RL row is of RL weights, even if they are worse than its start.
+        run = api.load(api.train(**options), checkpoint=CaptionSettings(**options).stage_names[-1])
         images, features = run.stored.gallery("test")
         captions = run.captioner(features)
         examples = zip(images[:_EXAMPLES], captions, strict=False)

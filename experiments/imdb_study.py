@@ -3,6 +3,7 @@
 from typing import Any
 
 from experiments.study import Study
+from guider.runs.folder import RunFolder
 from guider.runs.judge_settings import ClassifierSettings
 from maskgan import api
 from maskgan.run import load_corpus
@@ -21,7 +22,9 @@ class MaskGanStudy(Study):
         """`start` is another run of the study and one of its stages, as in "lm:lm"."""
         source = start and str(self.root / start)
         place = {"run_dir": self.root / name, "init_from": source, "stages": stages}
-        api.train(self.corpus, **self._options | place | changes)
+        api.train(self.corpus, **MaskGanSettings.in_effect(self._options | place | changes))
 
     def load(self, name: str) -> TrainedMaskGan:
-        return api.load(self.root / name)
+        """The run's own last stage, even if it is worse than its start."""
+        *_, stage = RunFolder(self.root / name).read_progress().stages
+        return api.load(self.root / name, checkpoint=stage)

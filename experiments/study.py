@@ -12,7 +12,9 @@ class Study:
         self.root = Path(root)
         # Refuses other settings, which the stored scores would not reflect.
         self._scores = RunFolder(self.root / "scores")
-        if self._scores.needs_training("study", {"settings": settings}):
+        if self._scores.started:
+            self._scores.check_same(self._scores.describe("study"), {"settings": settings})
+        else:
             self._scores.start("study", {"settings": settings})
 
     def scores(self, name: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:

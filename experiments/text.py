@@ -62,7 +62,7 @@ class Tables(Study):
 
     def train(self, name: str) -> None:
         """A run is called <model or reward>_<seed>. Later seeds repeat only the RL stage."""
-        if RunFolder(self.root / name).read_results()["finished"]:
+        if RunFolder(self.root / name).read_progress().finished:
             return
         kind, _, seed = name.partition("_")
         changes: Row = {"run_dir": self.root / name, "seed": self.settings.seed + int(seed)}
@@ -81,11 +81,13 @@ class Tables(Study):
             changes["dropout"] = self.design.mle_dropout
         if start:
             self.train(start)
-        api.train(**self.options | changes, init_from=start and self.root / start)
+        api.train(
+            **TextSettings.in_effect(self.options | changes), init_from=start and self.root / start
+        )
 
     def minutes(self, name: str, *left_out: str) -> float:
-        stages = RunFolder(self.root / name).read_results()["stages"]
-        return sum(stage["seconds"] for key, stage in stages.items() if key not in left_out) / 60
+        stages = RunFolder(self.root / name).read_progress().stages
+        return sum(stage.seconds for key, stage in stages.items() if key not in left_out) / 60
 
     def _measure(self, name: str, checkpoint: str) -> Row:
         self.train(name)

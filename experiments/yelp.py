@@ -40,17 +40,18 @@ class Comparison(Study):
         self.sources = self.run.stored.sources("test")
 
     def _trained(self, name: str, changes: dict[str, Any]) -> Any:
-        return api.load(api.train(**changes | self.options | {"run_dir": self.root / name}))
+        options = StyleSettings.in_effect(changes | self.options)
+        return api.load(api.train(**options | {"run_dir": self.root / name}))
 
-    def model(self, name: str, changes: dict[str, Any], checkpoint: str | None) -> dict[str, Any]:
+    def model(self, name: str, changes: dict[str, Any], checkpoint: str) -> dict[str, Any]:
         run = api.load(self._trained(name, changes).run_dir, checkpoint=checkpoint)
         every = slice(None, None, -(-len(self.sources.sentences) // _EXAMPLES))
         sentences = self.sources.sentences[every]
         pairs = zip(sentences, run.transferrer(sentences, self.sources.targets[every]), strict=True)
-        stages = run.stored.folder.read_results()["stages"].values()
+        stages = run.stored.folder.read_progress().stages.values()
         return run.evaluate(**self.judging) | {
             "dev": run.evaluate(**self.judging, split="valid"),
-            "training_minutes": sum(stage["seconds"] for stage in stages) / 60,
+            "training_minutes": sum(stage.seconds for stage in stages) / 60,
             "examples": [list(map(" ".join, pair)) for pair in pairs],
         }
 
@@ -81,10 +82,12 @@ def _run(values: cli.Values) -> None:
     cli.run(paper.update, None, [StyleSettings], [f"--flagfile={PAPER_FLAGS}"])
     study = Comparison(values, judging)
     rows = {
-        "guider": functools.partial(study.model, "guider", {}, None),
+        "guider": functools.partial(study.model, "guider", {}, "transfer"),
         "before_rl": functools.partial(study.model, "guider", {}, "pretrain"),
-        "no_guider": functools.partial(study.model, "no_guider", {"model": "no_guider"}, None),
-        "paper_model": functools.partial(study.model, "paper_model", paper, None),
+        "no_guider": functools.partial(
+            study.model, "no_guider", {"model": "no_guider"}, "transfer"
+        ),
+        "paper_model": functools.partial(study.model, "paper_model", paper, "pretrain"),
         "copy": functools.partial(study.control, False),
         "append_word": functools.partial(study.control, True),
         "transfer_1": functools.partial(study.timed, 1),

@@ -16,6 +16,7 @@ from guider.data.pictures import pictures_in
 from guider.data.saving import new_file
 from guider.data.sentences import fingerprint
 from guider.data.tokenizers import Tokenizer
+from guider.distribution import join_cluster
 from guider.errors import UserError, missing_extra
 from guider.metrics import captions as caption_metrics
 from guider.metrics.meteor import meteor
@@ -27,6 +28,7 @@ from guider.runs.caption_settings import ExtractionSettings, MeteorSettings
 from guider.runs.folder import RunFolder
 from guider.runs.report_settings import PageSettings, RatingSettings, SheetSettings
 from guider.runs.settings import LoadingSettings
+from guider.runs.setup import Request
 from guider.runs.tasks import TASKS, open_run, refuse_foreign, task_of
 from guider.runs.text_settings import TextScoringSettings
 
@@ -44,7 +46,7 @@ def _extract(extractor: str, pixels: np.ndarray) -> np.ndarray:
 
 _SET_UP: dict[str, Any] = {
     "text": text_run.set_up,
-    "caption": lambda settings: caption_run.set_up(settings, _extract),
+    "caption": lambda request: caption_run.set_up(request, _extract),
     "style": style_run.set_up,
 }
 _LOAD_CORPUS: dict[str, Any] = {
@@ -58,7 +60,9 @@ def train(**options: Any) -> Path:
     """Trains a model through every stage, or resumes one, and returns its run folder."""
     task = task_of(options)
     refuse_foreign(options, task)
-    setup = _SET_UP[task](TASKS[task].stored.settings_type.create(options))
+    request = Request(TASKS[task].stored, options)
+    join_cluster(request.settings)
+    setup = _SET_UP[task](request)
     if setup.needs_training():
         from guider.engine.training import train_job
         from guider.tasks.registry import JOBS

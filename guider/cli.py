@@ -16,6 +16,8 @@ from guider.errors import UserError
 from guider.runs.options import Options, option, value_type
 from guider.startup import INTERRUPTED, orderly_interrupts
 
+log = logging.getLogger(__name__)
+
 Values = dict[str, Any]
 
 _DEFINERS: dict[type, Callable[..., Any]] = {
@@ -72,6 +74,17 @@ def _help(usage: str, defined: flags.FlagValues) -> str:
     return "\n".join(lines)
 
 
+def _own_part(values: Values, settings: type[Options], arguments: Sequence[str]) -> Values:
+    """A flag file may serve several models, so its unused flags are left out, and not refused."""
+    typed = {argument.lstrip("-").partition("=")[0] for argument in arguments}
+    if "flagfile" not in typed:
+        return values
+    unused = [name for name in settings.unused_among(values) if not typed & {name, f"no{name}"}]
+    if unused:
+        log.info("This model leaves out the flag file's --%s.", ", --".join(unused))
+    return {name: value for name, value in values.items() if name not in unused}
+
+
 def run(
     main: Callable[..., None],
     usage: str | None,
@@ -79,10 +92,12 @@ def run(
     arguments: Sequence[str] | None = None,
     positional: bool = False,
     shown: Callable[[Values], Sequence[type[Options]]] | None = None,
+    trained: Callable[[Values], type[Options]] | None = None,
 ) -> None:
     """Calls `main` with the flags that were given, and, if `positional`, the other arguments.
 
-    `shown` chooses the groups that --help lists, from the other flags.
+    `shown` chooses the groups that --help lists, from the other flags. `trained` chooses the
+    settings of a model, which may take just its own part of a flag file.
     """
     arguments = sys.argv[1:] if arguments is None else arguments
     defined = _define(groups)
@@ -102,6 +117,8 @@ def run(
         elif rest and not positional:
             raise UserError(f"Unexpected argument {rest[0]!r}. Flags are written --name=value.")
         else:
+            if trained:
+                values = _own_part(values, trained(values), others)
             with orderly_interrupts():
                 main(values, *rest)
         sys.stdout.flush()

@@ -1,7 +1,7 @@
 """Trains a model through every stage, and prints the run folder.
 
-The same command on the same --run_dir resumes. These flags are those of one job: for the others',
-add --task=text, caption or style to --help.
+The same command on the same --run_dir resumes, and with a larger limit it trains further. These
+flags are those of one job: for the others', add --task=text, caption or style to --help.
 
   python -m guider.train --dataset=emnlp --max_minutes=30
   python -m guider.train --train_file=my.txt --run_dir=runs/mine
@@ -23,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         list(groups.values()),
         arguments,
         shown=lambda values: [groups[task_of(values)]],
+        trained=lambda values: groups[task_of(values)],
     )
 
 

@@ -9,11 +9,12 @@ from guider.data.glove import read_glove
 from guider.data.labelled import LabelledCorpus
 from guider.data.saving import new_file
 from guider.data.tables import read_examples, table_format, write_examples
+from guider.distribution import join_cluster
 from guider.errors import UserError
-from guider.runs.folder import LATEST
 from guider.runs.settings import LoadingSettings
+from guider.runs.setup import Request
 from maskgan import run
-from maskgan.settings import AugmentSettings, MaskGanSettings
+from maskgan.settings import AugmentSettings
 
 if TYPE_CHECKING:
     from maskgan.trained import TrainedMaskGan
@@ -26,20 +27,21 @@ def train(corpus: LabelledCorpus | None = None, /, **options: Any) -> Path:
 
     A `corpus` from `maskgan.run.load_corpus` saves reading the same data for each of many runs.
     """
-    settings = MaskGanSettings.create(options)
-    setup = run.set_up(settings, corpus)
-    vectors = weights = None
-    if settings.glove_file:
-        vectors = read_glove(Path(settings.glove_file), setup.corpus.vocabulary)
-        settings = dataclasses.replace(settings, embedding_size=vectors.shape[1])
-        setup = dataclasses.replace(setup, settings=settings)
-    if settings.init_from and not setup.folder.has_checkpoint(LATEST):
-        weights = run.starting_weights(settings, setup.corpus)
+    request, vectors = Request(run.StoredMaskGanRun, options), None
+    join_cluster(request.settings)
+    corpus = corpus or run.load_corpus(request.settings, request.parent_data)
+    if request.settings.glove_file:
+        vectors = read_glove(Path(request.settings.glove_file), corpus.vocabulary)
+        request.settings = dataclasses.replace(request.settings, embedding_size=vectors.shape[1])
+    setup = run.set_up(request, corpus)
     if setup.needs_training():
         from guider.engine.training import train_job
         from maskgan.stages import MaskGanJob
 
-        train_job(setup, functools.partial(MaskGanJob, vectors=vectors, weights=weights))
+        # The language model's weights must not replace a generator that the parent has trained.
+        hands_over = set((setup.parent or {}).get("stages", [])) <= {"lm"}
+        build = functools.partial(MaskGanJob, vectors=vectors, hands_over=hands_over)
+        train_job(setup, build)
     return setup.folder.path
 
 

@@ -1,27 +1,20 @@
 """What a MaskGAN run reads, and what it keeps of its settings and its corpus."""
 
 from pathlib import Path
+from typing import Any
 
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
-from guider.data.splits import NO_LABEL
+from guider.data.splits import NO_LABEL, NO_PARENT, ParentData
 from guider.data.tables import folded, read_examples
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
-from guider.runs.folder import Arrays, RunFolder
-from guider.runs.stored import Setup, StoredRun
+from guider.runs.setup import Request, Setup
+from guider.runs.stored import StoredRun
 from maskgan.imdb import read_imdb
 from maskgan.settings import STAGES, MaskGanSettings
 
-_SHAPE_SETTINGS = (
-    "embedding_size",
-    "hidden_size",
-    "layers",
-    "relative_attention",
-    "label_in_decoder",
-)
 
-
-def load_corpus(settings: MaskGanSettings) -> LabelledCorpus:
+def load_corpus(settings: MaskGanSettings, parent: ParentData = NO_PARENT) -> LabelledCorpus:
     if settings.dataset:
         sources = read_imdb(Path(settings.data_dir) / settings.dataset)
     elif settings.train_file:
@@ -33,32 +26,44 @@ def load_corpus(settings: MaskGanSettings) -> LabelledCorpus:
     else:
         raise UserError("Give --dataset=imdb, or a --train_file.")
     tokenizer = settings.chosen_tokenizer(Tokenizer())
-    return build_labelled_corpus(sources, tokenizer, settings.vocab_size, settings.min_count)
+    return build_labelled_corpus(
+        sources, tokenizer, settings.vocab_size, settings.min_count, parent=parent
+    )
 
 
-def set_up(settings: MaskGanSettings, corpus: LabelledCorpus | None = None) -> Setup:
-    folder = settings.folder(settings.data_name, settings.model)
-    data = corpus or load_corpus(settings)
+def set_up(request: Request[MaskGanSettings], data: LabelledCorpus) -> Setup:
+    settings = request.settings
     if settings.labelled_examples:
         data = data.with_few_labels(settings.labelled_examples, settings.seed)
 
     def store_data() -> None:
-        # Of the training text, scoring needs only the labelled part, for its classifiers.
-        for name, documents in data.splits.items():
-            kept = documents.labelled() if name == "train" else documents
-            folder.write_arrays(f"data/{name}.npz", kept.as_arrays())
+        for name in ("valid", "test"):
+            request.folder.write_arrays(f"data/{name}.npz", data.splits[name].as_arrays())
 
-    return Setup(
-        StoredMaskGanRun.job, settings, folder, data, store_data, {"labels": data.label_names}
-    )
+    # Of the training text, scoring needs only the labelled part, for its classifiers.
+    labelled = data.splits["train"].labelled()
+    return request.setup(data, store_data, labelled.as_arrays, data.label_names)
 
 
 class StoredMaskGanRun(StoredRun[MaskGanSettings]):
     job, stages, settings_type = "maskgan", STAGES, MaskGanSettings
+    shape_settings = (
+        "embedding_size", "hidden_size", "layers", "relative_attention", "label_in_decoder",
+    )  # fmt: skip
 
-    @property
-    def label_names(self) -> list[str]:
-        return self.description["labels"]
+    def check_child(self, settings: MaskGanSettings, data: dict[str, Any]) -> None:
+        if (self.settings.model, settings.model) == ("conditional", "unconditional"):
+            raise UserError(
+                f"{self.folder.path} is conditional, so an unconditional run cannot start from it."
+            )
+        super().check_child(settings, data)
+
+    def bequeaths(self, settings: MaskGanSettings, stages: list[str]) -> list[str]:
+        if settings.stage_names != list(STAGES):
+            return []  # --stages says what to run
+        if self.settings.model != settings.model:
+            return [name for name in stages if name == "lm"]  # the others must learn the labels
+        return stages
 
     def documents(self, split: str) -> Documents:
         return Documents.from_arrays(self.folder.read_arrays(f"data/{split}.npz"))
@@ -76,17 +81,3 @@ class StoredMaskGanRun(StoredRun[MaskGanSettings]):
         if name and self.settings.model == "unconditional":
             raise UserError("This run is unconditional, so it takes no --label.")
         return self.label_id(name)
-
-
-def starting_weights(settings: MaskGanSettings, corpus: LabelledCorpus) -> Arrays:
-    """Reads the checkpoint that --init_from names."""
-    path, _, stage = (settings.init_from or "").rpartition(":")
-    if not path or stage not in STAGES:
-        raise UserError(f"--init_from is written RUN_DIR:STAGE, with one of: {', '.join(STAGES)}.")
-    other = StoredMaskGanRun(RunFolder(path))
-    if (other.vocabulary.words, other.label_names) != (corpus.vocabulary.words, corpus.label_names):
-        raise UserError(f"{path} has another vocabulary or other labels than this data.")
-    other.check_shared(settings, _SHAPE_SETTINGS)
-    if (other.settings.model, settings.model) == ("conditional", "unconditional"):
-        raise UserError(f"{path} is conditional, so an unconditional run cannot start from it.")
-    return other.folder.read_checkpoint(other.checkpoint(stage))[0]

@@ -3,13 +3,12 @@
 import dataclasses
 
 from guider.errors import UserError
-from guider.runs.judge_settings import ClassifierSettings
-from guider.runs.options import changed, option, path_option
+from guider.runs.judge_settings import CLASSIFIER_DESIGN, ClassifierSettings
+from guider.runs.options import changed, idle_if, length_option, option, path_option
 from guider.runs.settings import (
     MAX_SEED,
     AdversarialSettings,
     Columns,
-    DataSettings,
     SamplingSettings,
 )
 
@@ -19,7 +18,7 @@ STAGES = ("lm", "generator", "discriminator", "adversarial")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
+class MaskGanSettings(AdversarialSettings, Columns):
     dataset: str | None = option(None, "A named data set.", choices=("imdb",))
     train_file: str | None = path_option(None, "Your own .csv, .tsv or .jsonl file.", per_call=True)
     vocab_size: int = option(10_000, "The most words in the vocabulary.", low=1, high=500_000)
@@ -33,8 +32,6 @@ class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
         "mixer", "The generator's adversarial loss.",
         choices=("mixer", "teacher_reinforce", "reinforce"))
     stages: str = option(",".join(STAGES), "The stages to run, with commas between them.")
-    init_from: str | None = path_option(
-        None, "Start from another run's checkpoint, written RUN_DIR:STAGE.", per_call=True)
 
     length: int = option(40, "Words in a window.", low=2, high=512)
     span: int = option(20, "Masked words in a window.", low=1)
@@ -59,10 +56,10 @@ class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
         low=0, high=1)
     dropout: float = option(0.1, "On each GRU's input and on the output.", low=0, high=0.95)
 
-    lm_steps: int = option(12_000, "The most steps of the language model.", low=1)
-    generator_pretrain_steps: int = option(4000, "The most steps of that stage.", low=1)
-    discriminator_pretrain_steps: int = option(600, "The most steps of that stage.", low=1)
-    adversarial_steps: int = option(250, "The most generator steps of that stage.", low=1)
+    lm_steps: int = length_option(12_000, "The most steps of the language model.")
+    generator_pretrain_steps: int = length_option(4000, "The most steps of that stage.")
+    discriminator_pretrain_steps: int = length_option(600, "The most steps of that stage.")
+    adversarial_steps: int = length_option(250, "The most generator steps of that stage.")
     lm_learning_rate: float = option(3e-3, "The language model's peak rate.", low=0, high=1)
     learning_rate: float = option(1e-3, "The generator's, in pretraining.", low=0, high=1)
     policy_learning_rate: float = option(3e-4, "The generator's, adversarially.", low=0, high=1)
@@ -86,6 +83,17 @@ class MaskGanSettings(AdversarialSettings, Columns, DataSettings):
         if self.span >= self.length:
             raise UserError(f"--span must be less than --length={self.length}.")
 
+    def unused(self) -> dict[str, str]:
+        objective = f"with --objective={self.objective}"
+        return (
+            idle_if(self.dataset, "with --dataset", "text_column label_column encoding")
+            | idle_if(self.model == "unconditional", "with --model=unconditional", "label_dropout")
+            | idle_if(self.objective == "reinforce", objective, "rl_weight")
+            | idle_if(self.objective == "teacher_reinforce", objective, "advantage_clip")
+            | idle_if(self.stop_on != "perplexity", "without --stop_on=perplexity",
+                      "perplexity_tolerance")
+        )
+
     @property
     def stage_names(self) -> list[str]:
         return [name.strip() for name in self.stages.split(",")]
@@ -104,6 +112,9 @@ class FillSettings(GuidedSampling):
     num_samples: int = option(1, "Fills of each text.", low=1, high=100_000)
     tokens: bool = option(False, "Let a gap take any token: a comma, or the n't of don't.")
 
+    def unused(self) -> dict[str, str]:
+        return idle_if(not self.label, "without a --label", "guidance")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ScoringSettings(ClassifierSettings):
@@ -112,6 +123,9 @@ class ScoringSettings(ClassifierSettings):
     span: int | None = option(None, "Masked words in a window; by default the run's.", low=1)
     guidance: float = option(GuidedSampling.guidance, "For the label tests.", low=0, high=20)
     seed: int = option(0, "Seeds the fills and the classifiers.", low=0, high=MAX_SEED)
+
+    def unused(self) -> dict[str, str]:
+        return idle_if(not self.classifier_steps, "with --classifier_steps=0", CLASSIFIER_DESIGN)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -122,3 +136,6 @@ class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
     copies: int = option(1, "New examples from each real one.", low=1, high=10_000)
     filter: bool = option(
         False, "Keep only those whose label a classifier trained on --input agrees with.")
+
+    def unused(self) -> dict[str, str]:
+        return idle_if(not self.filter, "without --filter", f"classifier_steps {CLASSIFIER_DESIGN}")

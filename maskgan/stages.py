@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from guider.data.labelled import LabelledCorpus
 from guider.data.vocabulary import UNKNOWN
-from guider.engine.adversarial import rival_turn, verdict_losses
+from guider.engine.adversarial import beats_chance, rival_turn, verdict_losses
 from guider.engine.batching import WindowBatches
 from guider.engine.cluster import (
     IDS,
@@ -23,11 +23,10 @@ from guider.engine.packing import pack
 from guider.engine.policy import policy_loss, rl_share, unit_scale
 from guider.engine.softmax import log_probabilities, training_log_probabilities
 from guider.engine.stage import History, Stage, Validation
-from guider.runs.folder import Arrays
 from guider.runs.samples import SHOWN
 from maskgan import losses, masking
 from maskgan.gaps import SIGNATURE, Gaps, lay_out
-from maskgan.models import Context, Verdicts
+from maskgan.models import Context, MaskGan, Verdicts
 from maskgan.settings import MaskGanSettings
 from maskgan.workbench import Workbench
 
@@ -65,7 +64,8 @@ class LanguageModelling(Stage):
 
     def validate(self, history: History) -> Validation:
         # Handed on here, so that this stage's checkpoint is a start for any later one.
-        self.bench.model.start_from_language_model()
+        if self.bench.hands_over:
+            self.bench.model.start_from_language_model()
         perplexity = self.bench.scorer.lm_perplexity(self.bench.valid.ids)
         return Validation(-perplexity, {"perplexity": perplexity})
 
@@ -144,6 +144,7 @@ class DiscriminatorPretraining(Stage):
     name = "discriminator"
     time_share = 0.1
     validate_every = 150
+    keeps_own_weights, old_checkpoint = True, "rescored"
 
     def __init__(self, bench: Workbench, name: str = name, soft: bool = False) -> None:
         """With `soft`, the fakes are Teacher REINFORCE's, not samples."""
@@ -198,7 +199,8 @@ class DiscriminatorPretraining(Stage):
         scores = bench.scorer.discriminator_scores(
             bench.valid, bench.validation_fills(), bench.valid_mask
         )
-        return Validation(-scores["discriminator_loss"], scores)
+        reliable = beats_chance(scores["discriminator_accuracy"], 2 * int(bench.valid_mask.sum()))
+        return Validation(-scores["discriminator_loss"], scores, reliable=reliable)
 
 
 class AdversarialTraining(Stage):
@@ -207,7 +209,8 @@ class AdversarialTraining(Stage):
     name = "adversarial"
     time_share = 0.2
     validate_every = 125
-    validates_start = True
+    validates_start = needs_reward_model = True
+    old_checkpoint = "dropped"
 
     def __init__(self, bench: Workbench) -> None:
         self.bench, settings = bench, bench.settings
@@ -286,7 +289,7 @@ class MaskGanJob:
         corpus: LabelledCorpus,
         cluster: Cluster,
         vectors: np.ndarray | None = None,
-        weights: Arrays | None = None,
+        hands_over: bool = True,
     ) -> None:
         kinds = (
             LanguageModelling,
@@ -295,7 +298,10 @@ class MaskGanJob:
             AdversarialTraining,
         )
         with cluster.strategy.scope():
-            self.bench = Workbench(settings, corpus, cluster)
+            self.bench = Workbench(settings, corpus, cluster, hands_over)
             self.stages = [kind(self.bench) for kind in kinds if kind.name in settings.stage_names]
-        self.bench.start_from(vectors, weights)
+        self.bench.start_from(vectors)
         self.model = self.bench.model
+
+    def build_model(self, words: int, labels: int) -> MaskGan:
+        return MaskGan(self.bench.settings, words, labels)

@@ -1,6 +1,6 @@
 """Trains Conditional MaskGAN through every stage, and prints the run folder.
 
-The same command on the same --run_dir resumes.
+The same command on the same --run_dir resumes, and with a larger limit it trains further.
 
   python -m maskgan.train --dataset=imdb
   python -m maskgan.train --train_file=reviews.csv --label_column=sentiment --max_minutes=20
@@ -14,7 +14,13 @@ from maskgan.settings import MaskGanSettings
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    cli.run(lambda values: print(api.train(**values)), __doc__, [MaskGanSettings], arguments)
+    cli.run(
+        lambda values: print(api.train(**values)),
+        __doc__,
+        [MaskGanSettings],
+        arguments,
+        trained=lambda _: MaskGanSettings,
+    )
 
 
 if __name__ == "__main__":

@@ -9,9 +9,7 @@ import numpy as np
 from guider.data.labelled import LabelledCorpus, Windows
 from guider.data.splits import NO_LABEL
 from guider.engine.batching import WindowBatches
-from guider.engine.checkpoints import named_weights, restore
 from guider.engine.cluster import Cluster
-from guider.runs.folder import Arrays
 from guider.runs.samples import Sample
 from maskgan import masking
 from maskgan.gaps import as_batch
@@ -25,7 +23,11 @@ _VALIDATION_WINDOWS = 640
 class Workbench:
     """Make it inside the strategy's scope."""
 
-    def __init__(self, settings: MaskGanSettings, corpus: LabelledCorpus, cluster: Cluster) -> None:
+    def __init__(
+        self, settings: MaskGanSettings, corpus: LabelledCorpus, cluster: Cluster, hands_over: bool
+    ) -> None:
+        """If it `hands_over`, the language model starts the generator and the discriminator."""
+        self.hands_over = hands_over
         self.settings, self.corpus, self.cluster = settings, corpus, cluster
         keras.utils.set_random_seed(settings.seed)
         words, self.train = len(corpus.vocabulary), corpus.splits["train"]
@@ -39,19 +41,12 @@ class Workbench:
         known = self.train.labels != NO_LABEL
         self._kinds = [self.train.where(keep) for keep in (known, ~known) if keep.any()]
 
-    def start_from(self, vectors: np.ndarray | None, arrays: Arrays | None) -> None:
-        """Takes GloVe's `vectors`, or the weights of another run."""
+    def start_from(self, vectors: np.ndarray | None) -> None:
+        """Takes GloVe's `vectors`, if there are any."""
         if vectors is not None:
             table = self.model.lm.embedding.table
             table.assign(np.where(vectors.any(axis=1, keepdims=True), vectors, table.numpy()))
         self.model.start_from_language_model()
-        if arrays is not None:
-            weights, arrays = named_weights(self.model), dict(arrays)
-            for name, weight in weights.items():
-                # Every label starts as an unconditional model's one "unknown" label.
-                if ".label_" in name and name in arrays and len(arrays[name]) == 1:
-                    arrays[name] = np.repeat(arrays[name], weight.shape[0], axis=0)
-            restore(weights, arrays)
 
     def masked_batches(self, name: str, label_dropout: float = 0.0) -> Callable[[int, int], dict]:
         """Gives the batch for (step, span). Where some texts have no label, they are half of it."""

@@ -22,19 +22,9 @@ from guider import train
 from guider.runs.folder import RunFolder
 from maskgan import train as maskgan_train
 from tests import toy
-from tests.caption import toy as caption_toy
-from tests.maskgan import toy as maskgan_toy
-from tests.style import toy as style_toy
+from tests.jobs import JOBS
 
 STEPS = {"max_steps": 12, "validate_every": 4}
-JOBS = {
-    "text": lambda at: toy.TINY | {"train_file": toy.write_corpus(at / "toy.txt", 200)},
-    "caption": lambda at: caption_toy.TINY | caption_toy.write_data(at, 60) | {"features": "tags"},
-    "style": lambda at: style_toy.TINY | style_toy.write_files(at),
-    "maskgan": lambda at: (
-        maskgan_toy.TINY | {"train_file": maskgan_toy.write_reviews(at / "r.csv")}
-    ),
-}
 
 
 def die():
@@ -79,11 +69,14 @@ def exit_code(*arguments):
 
 def drill(job, kills, folder, seed=0):
     """Returns the number of deaths."""
-    flags, chance = toy.as_flags(JOBS[job](folder) | STEPS), random.Random(seed)
+    flags, chance = (
+        toy.as_flags(JOBS[job].sizes | JOBS[job].options(folder) | STEPS),
+        random.Random(seed),
+    )
     whole, broken = RunFolder(folder / "whole"), RunFolder(folder / "broken")
     assert exit_code(job, [*flags, f"--run_dir={whole.path}"]) == 0
-    stages, flags = whole.read_results()["stages"], [*flags, f"--run_dir={broken.path}"]
-    moments = [(name, step) for name, stage in stages.items() for step in range(1, stage["steps"])]
+    stages, flags = whole.read_progress().stages, [*flags, f"--run_dir={broken.path}"]
+    moments = [(name, step) for name, stage in stages.items() for step in range(1, stage.steps)]
     chosen = sorted(chance.sample(moments, kills), key=moments.index)
     deaths = 0
     for moment, in_a_save in zip(chosen, itertools.cycle([True, False, False])):
@@ -91,7 +84,7 @@ def drill(job, kills, folder, seed=0):
         assert code in (0, -signal.SIGKILL), (moment, code)
         deaths += code != 0
     assert exit_code(job, flags) == 0
-    assert broken.read_results()["finished"]
+    assert broken.read_progress().finished
     for path in whole.path.glob("checkpoints/*.npz"):
         np.testing.assert_equal(*(run.read_checkpoint(path.stem)[0] for run in (broken, whole)))
     return deaths

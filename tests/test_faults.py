@@ -4,6 +4,7 @@ import io
 import json
 import os
 import resource
+import shutil
 import tarfile
 import zipfile
 
@@ -28,12 +29,18 @@ class Crash(BaseException):
     pass
 
 
+@pytest.mark.parametrize("further", [False, True])
 @pytest.mark.parametrize("after", [False, True])
-def test_a_crash_at_any_write_changes_nothing(tmp_path, monkeypatch, after):
-    scripts, replace = ([1, 3, 2, 2], [None, 5, 4]), os.replace
+def test_a_crash_at_any_write_changes_nothing(tmp_path, monkeypatch, after, further):
+    scripts, replace = ([1, 3, 2, 2], [4, None, 5]), os.replace
+    (tmp_path / "short").mkdir()
+    if further:
+        test_loop.run(tmp_path / "short", *scripts, max_steps=2)
+    shutil.copytree(tmp_path / "short", tmp_path / "whole")
     expected = test_loop.run(tmp_path / "whole", *scripts, patience=2)
     for doomed in range(100):
         writes = iter(range(100))
+        shutil.copytree(tmp_path / "short", tmp_path / str(doomed))
 
         def crashing(source, target, writes=writes, doomed=doomed):
             if (now := next(writes) == doomed) <= after:
@@ -48,13 +55,14 @@ def test_a_crash_at_any_write_changes_nothing(tmp_path, monkeypatch, after):
                 break
             except Crash:
                 pass
+        if further:  # what the run had, or the better weights that end it
+            assert test_loop.opened(tmp_path / str(doomed)) == "s1"
+            assert test_loop.weight(tmp_path / str(doomed), "s1") in (4, 10)
         found = test_loop.run(tmp_path / str(doomed), *scripts, patience=2)
         for name in ("s0", "s1", "latest"):
             weights = (test_loop.weight(tmp_path / run, name) for run in ("whole", str(doomed)))
             assert len(set(weights)) == 1
-        assert [s["validation"] for s in found.values()] == [
-            s["validation"] for s in expected.values()
-        ]
+        assert [s.validation for s in found.values()] == [s.validation for s in expected.values()]
     assert 15 < doomed < 99
 
 
@@ -74,7 +82,7 @@ def test_a_full_disk_is_named_and_spares_the_checkpoints(tmp_path, room):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (test_loop.weight(tmp_path, "latest"), test_loop.weight(tmp_path, "s0")) == (2, 2)
     assert not list(tmp_path.rglob("*.partial"))
-    assert test_loop.run(tmp_path, [1, 2])["s0"]["best_step"] == 4
+    assert test_loop.run(tmp_path, [1, 2])["s0"].best_step == 4
 
 
 def test_weights_that_are_not_finite_are_never_saved(tmp_path, monkeypatch):
@@ -91,7 +99,7 @@ def test_weights_that_are_not_finite_are_never_saved(tmp_path, monkeypatch):
 
 
 def test_a_score_that_is_not_finite_is_never_best(tmp_path):
-    assert test_loop.run(tmp_path, [np.nan, 1, np.inf])["s0"]["best_step"] == 4
+    assert test_loop.run(tmp_path, [np.nan, 1, np.inf])["s0"].best_step == 4
 
 
 def capped():

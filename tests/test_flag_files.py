@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from guider import cli
+from guider import cli, train
 from guider.runs.caption_settings import CaptionSettings
 from guider.runs.folder import RunFolder
 from guider.runs.style_settings import StyleSettings
@@ -37,8 +37,8 @@ def test_the_papers_maskgan_trains_from_the_language_model_alone(reviews_file, t
     maskgan_train.main(
         lines + toy.as_flags(small | {"train_file": reviews_file, "run_dir": tmp_path})
     )
-    stages = RunFolder(tmp_path).read_results()["stages"]
-    assert {name: stage["best_step"] for name, stage in stages.items()} == {
+    stages = RunFolder(tmp_path).read_progress().stages
+    assert {name: stage.best_step for name, stage in stages.items()} == {
         "lm": 2,
         "adversarial": 2,
     }
@@ -52,3 +52,13 @@ def test_the_experiments_are_listed_and_a_wrong_name_is_refused():
     assert all(f"run_{name}()" in script.read_text() for name in names)
     refused = subprocess.run([script, "quickstart", "nope"], capture_output=True, text=True)
     assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (1, "", 1)
+
+
+def test_a_flag_file_serves_another_model_but_a_typed_flag_must_have_effect(
+    toy_file, tmp_path, capsys
+):
+    (tmp_path / "f.cfg").write_text(f"--train_file={toy_file}\n--free_nats=10\n--max_steps=1\n")
+    line = [f"--flagfile={tmp_path}/f.cfg", "--model=mle", f"--run_dir={tmp_path}/run"]
+    assert "no effect" in toy.refusal(train.main, [*line, "--free_nats=10"], capsys)
+    train.main(line)
+    assert "leaves out the flag file's --free_nats" in capsys.readouterr().err

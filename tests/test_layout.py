@@ -40,4 +40,4 @@ def test_a_package_imports_none_above_it_and_only_the_cli_reads_flags(own):
             assert package not in PACKAGES[PACKAGES.index(own) + 1 :], path
             assert package != "absl" or path == ROOT / "guider/cli.py", path
             if (own, package) == ("maskgan", "guider"):
-                assert inside[0] in (*BASE, *LAYERS[:-1], "cli"), path
+                assert inside[0] in (*BASE, *LAYERS[:-1], "cli", "distribution"), path

@@ -35,7 +35,7 @@ CHINESE = [
 )
 def test_a_corpus_smaller_than_a_batch_comes_back_out_as_written(tmp_path, tokenizer, lines):
     (tmp_path / "a.txt").write_text(unicodedata.normalize("NFD", "\r\n".join(lines)), "utf-16")
-    options = toy.TINY | {"tokenizer": tokenizer, "model": "mle", "batch_size": 64, "dropout": 0}
+    options = toy.tiny(tokenizer=tokenizer, model="mle", batch_size=64, dropout=0)
     options |= {"learning_rate": 0.03, "max_steps": 100, "validate_every": 100, "min_count": 1}
     run = api.load(api.train(**options, train_file=tmp_path / "a.txt", run_dir=tmp_path / "run"))
     assert np.mean([line in lines for line in run.generate(50, temperature=0.5)]) > 0.9

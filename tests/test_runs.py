@@ -21,18 +21,18 @@ def trained(toy_run):
 
 
 def test_every_stage_runs_and_the_scores_before_rl_are_kept(toy_run, trained):
-    results = RunFolder(toy_run).read_results()
-    assert results["finished"]
-    assert {name: stage["steps"] for name, stage in results["stages"].items()} == {
+    progress = RunFolder(toy_run).read_progress()
+    assert progress.finished
+    assert {name: stage.steps for name, stage in progress.stages.items()} == {
         "pretrain": 12,
         "discriminator": 12,
         "adversarial": 12,
     }
-    assert [row["step"] for row in results["stages"]["adversarial"]["validation"]] == [0, 6, 12]
-    assert (trained.stage, trained.step) == (
-        "adversarial",
-        results["stages"]["adversarial"]["best_step"],
-    )
+    rl = progress.stages["adversarial"]
+    assert [row["step"] for row in rl.validation] == [0, 6, 12]
+    assert rl.start_score == rl.validation[0]["bleu_4"]
+    assert trained.stage == ("adversarial" if rl.best_score >= rl.start_score else "pretrain")
+    assert trained.step == progress.stages[trained.stage].best_step
     assert api.load(toy_run, checkpoint="pretrain").stage == "pretrain"
 
 
@@ -45,8 +45,8 @@ def test_a_run_broken_in_every_stage_ends_with_the_same_weights(
         np.testing.assert_equal(
             *(RunFolder(run).read_checkpoint(name) for run in (tmp_path, toy_run))
         )
-    last = (RunFolder(run).read_results()["stages"]["adversarial"] for run in (tmp_path, toy_run))
-    np.testing.assert_equal(*(stage["validation"] for stage in last))
+    last = (RunFolder(run).read_progress().stages["adversarial"] for run in (tmp_path, toy_run))
+    np.testing.assert_equal(*(stage.validation for stage in last))
 
 
 def test_a_moved_run_gives_the_same_text_in_a_fresh_process(toy_run, trained, toy_file, tmp_path):
@@ -58,7 +58,7 @@ def test_a_moved_run_gives_the_same_text_in_a_fresh_process(toy_run, trained, to
 
 
 def test_a_checkpoint_holds_every_weight(toy_run, trained):
-    arrays, _ = RunFolder(toy_run).read_checkpoint("adversarial")
+    arrays = RunFolder(toy_run).read_checkpoint(trained.stage).arrays
     np.testing.assert_equal(snapshot(named_weights(trained.model)), arrays)
     networks = {"encoder", "posterior", "guider", "generator", "discriminator"}
     assert {name.split(".")[0] for name in arrays} == networks
@@ -69,7 +69,7 @@ def test_scoring_a_run_agrees_with_scoring_its_generated_text(tmp_path, model):
     lines = [f'"{line.capitalize()}" said Mr. X, who can\'t go.' for line in toy.SENTENCES[::9]]
     for name, part in (("train", lines[40:]), ("test", lines[:40])):
         (tmp_path / name).write_text("\n".join(part))
-    options = toy.TINY | {"tokenizer": "text", "model": model, "max_steps": 5}
+    options = toy.tiny(tokenizer="text", model=model, max_steps=5)
     files = {f"{name}_file": tmp_path / name for name in ("train", "test")}
     run = api.load(api.train(**options, **files, run_dir=tmp_path / "run"))
     of_run = run.evaluate(num_samples=100, seed=2)
@@ -102,7 +102,7 @@ def test_a_finished_run_is_left_alone(toy_run, toy_options):
         return {path: path.read_bytes() for path in toy_run.rglob("*") if path.is_file()}
 
     before = contents()
-    api.train(**toy_options | {"max_steps": 50}, run_dir=toy_run)
+    api.train(**toy_options, run_dir=toy_run)
     assert contents() == before
 
 
@@ -118,7 +118,7 @@ def test_a_second_trainer_is_refused_and_a_cut_short_start_is_not(toy_options, t
     with RunFolder(tmp_path).claimed(), pytest.raises(UserError, match="Another process"):
         api.train(**toy_options, run_dir=tmp_path)
     (tmp_path / "vocabulary.json").write_text("[")
-    api.train(**toy_options | {"max_steps": 1, "model": "mle"}, run_dir=tmp_path)
+    api.train(**toy.tiny(**toy_options | {"max_steps": 1, "model": "mle"}), run_dir=tmp_path)
     assert api.load(tmp_path).step == 1
 
 

@@ -1,15 +1,12 @@
-"""The sparse-reward baseline, and RL stages that start from another run."""
+"""The sparse-reward baseline."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from guider import api
 from guider.data.vocabulary import END, PAD
 from guider.engine.noise import Noise
 from guider.engine.packing import pack
-from guider.errors import UserError
-from guider.runs.folder import RunFolder
 from guider.tasks import rollouts
 from tests import toy
 from tests.graphs import host_only_operations
@@ -50,29 +47,3 @@ def test_seqgan_raises_the_share_of_valid_sentences(toy_file):
         job.stages[2].step(step, 0.5)
     assert valid_share(job) > before + 0.3
     assert not host_only_operations(job.stages[2].update)
-
-
-def test_a_run_takes_over_the_stages_of_another(toy_run, toy_options, tmp_path):
-    options = toy_options | {"init_from": toy_run, "run_dir": tmp_path}
-    api.train(**options)
-    assert list(RunFolder(tmp_path).read_results()["stages"]) == ["adversarial"]
-    np.testing.assert_equal(
-        *(RunFolder(r).read_checkpoint("adversarial") for r in (tmp_path, toy_run))
-    )
-    api.train(**options | {"init_from": tmp_path / "gone"})
-    with pytest.raises(UserError, match="inherited"):
-        api.train(**options | {"init_from": None})
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"model": "seqgan"}, "needs --model=gmgan"),
-        ({"hidden_size": 8}, "has --hidden_size=16, not 8"),
-        ({"vocab_size": 20}, "other data: vocabulary_words"),
-    ],
-)
-def test_a_start_that_does_not_fit_is_refused(toy_run, toy_options, tmp_path, change, message):
-    with pytest.raises(UserError, match=message):
-        api.train(**toy_options | change, init_from=toy_run, run_dir=tmp_path / "run")
-    assert not (tmp_path / "run").exists()

@@ -37,6 +37,13 @@ TINY = {
 }
 
 
+def tiny(**options):
+    """With only those of the small sizes that the model has."""
+    from guider.runs.text_settings import TextSettings
+
+    return TextSettings.in_effect(TINY | options)
+
+
 def write_corpus(path, count=600):
     chosen = np.random.default_rng(0).choice(SENTENCES, count, replace=False)
     path.write_text("\n".join(chosen) + "\n")
@@ -74,7 +81,7 @@ def text_job(train_file, **options):
     from guider.runs.text_settings import TextSettings
     from guider.tasks.gmgan import TextJob
 
-    settings = TextSettings.create({**TINY, "train_file": train_file, **options})
+    settings = TextSettings(**{**TINY, "train_file": train_file, **options})
     return TextJob(settings, load_corpus(settings), Cluster(settings))
 
 

@@ -2,9 +2,10 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from guider.data.caption_files import Captions, ImageId
 from guider.data.features import Features
 from guider.data.sentences import Sentences, fingerprint, open_index
-from guider.data.splits import MIN_TEXTS, held_out_rows
+from guider.data.splits import MIN_TEXTS, NO_PARENT, ParentData, held_out_rows
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import UNKNOWN, Vocabulary
 from guider.errors import UserError
@@ -41,6 +42,7 @@ class CaptionCorpus:
     owners: np.ndarray  # each caption's image
     held_out: dict[str, Gallery]
     record: dict[str, Any]
+    train_fingerprints: np.ndarray  # of the pictures
 
     @property
     def captions(self) -> Sentences:
@@ -63,6 +65,7 @@ def build_caption_corpus(
     vocab_size: int,
     min_count: int,
     max_length: int,
+    parent: ParentData = NO_PARENT,
 ) -> CaptionCorpus:
     """Any split that `sources` lacks is held out of the training pictures."""
     rows, record = features.rows(), dict[str, Any]()
@@ -103,6 +106,9 @@ def build_caption_corpus(
         )
         splits["train"] = [image for image, held in pairs if not held]
         splits[split] = [image for image, held in pairs if held]
+    for split in ("valid", "test"):
+        unseen = parent.unseen(marks_of(splits[split]), split, record)
+        splits[split] = list(itertools.compress(splits[split], unseen))
     galleries = {}
     for split in ("train", "valid", "test"):
         images = splits[split]
@@ -112,7 +118,8 @@ def build_caption_corpus(
         record[f"{split}_captions"] = sum(len(image.captions) for image in images)
         record[f"{split}_sha256"] = digest.hexdigest()
     record |= {"extractor": features.extractor, "feature_size": features.values.shape[1]}
-    return _encoded(galleries, tokenizer, vocab_size, min_count, record)
+    trained_on = np.union1d(marks_of(splits["train"]), parent.fingerprints)
+    return _encoded(galleries, tokenizer, vocab_size, min_count, record, parent.words, trained_on)
 
 
 def _encoded(
@@ -121,11 +128,15 @@ def _encoded(
     vocab_size: int,
     min_count: int,
     record: dict[str, Any],
+    known: Sequence[str],
+    trained_on: np.ndarray,
 ) -> CaptionCorpus:
     (images, features), index = galleries.pop("train"), open_index()
     text = Sentences.from_ids(map(index.__getitem__, c) for i in images for c in i.captions)
     counts = text.counts(len(index))
-    vocabulary = Vocabulary.commonest(list(index), counts, vocab_size, min_count, "the captions")
+    vocabulary = Vocabulary.commonest(
+        list(index), counts, vocab_size, min_count, "the captions", known
+    )
     new_ids = np.array(vocabulary.encode(index), np.int32)
     rare = new_ids == UNKNOWN
     new_ids[rare] = len(vocabulary) + np.arange(rare.sum())
@@ -133,4 +144,6 @@ def _encoded(
     record["vocabulary_words"] = len(vocabulary.words)
     record["longest_sentence"] = int(text.lengths.max())
     references = text.renumbered(new_ids)
-    return CaptionCorpus(tokenizer, vocabulary, features, references, owners, galleries, record)
+    return CaptionCorpus(
+        tokenizer, vocabulary, features, references, owners, galleries, record, trained_on
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from guider.data.catalogue import SplitFiles
 from guider.data.files import describe_file, read_lines
 from guider.data.sentences import Sentences
-from guider.data.splits import NO_LABEL, Splitter
+from guider.data.splits import NO_LABEL, NO_PARENT, ParentData, Splitter
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
 
@@ -34,9 +34,10 @@ def build_corpus(
     vocab_size: int,
     min_count: int,
     max_length: int,
+    parent: ParentData = NO_PARENT,
 ) -> Corpus:
     """Any split that `files` lacks is held out of the training text."""
-    splitter = Splitter()
+    splitter = Splitter(parent)
     splits, record = splitter.splits, splitter.record
     record["files"] = {name: describe_file(path) for name, path in files.items()}
     for name, path in files.items():
@@ -54,7 +55,7 @@ def build_corpus(
         tokenizer,
         vocabulary,
         train.sentences.renumbered(new_ids),
-        np.unique(train.fingerprints),
+        splitter.train_fingerprints(),
         splitter.words("train", sampled[:_MOST_SAMPLED]),
         splitter.held_out_words(),
         record,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from guider.data.sentences import Sentences, Words, open_index
-from guider.data.splits import NO_LABEL, Splitter
+from guider.data.splits import NO_LABEL, NO_PARENT, ParentData, Splitter
 from guider.data.tables import Example, folded
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import PAD, Vocabulary
@@ -74,6 +74,7 @@ class LabelledCorpus:
     label_names: list[str]  # of labels 1, 2, ...
     splits: dict[str, Documents]
     record: dict[str, Any]  # sizes and hashes
+    train_fingerprints: np.ndarray
     # The words of "valid" and "test", for a corpus of sentences.
     held_out: dict[str, list[list[str]]] = dataclasses.field(default_factory=dict)
 
@@ -96,12 +97,13 @@ def build_labelled_corpus(
     vocab_size: int,
     min_count: int,
     max_length: int | None = None,
+    parent: ParentData = NO_PARENT,
 ) -> LabelledCorpus:
     """`sources` has the name and the examples of each split. Missing ones are held out.
 
     A `max_length` makes it a corpus of sentences, in which longer training texts are skipped.
     """
-    splitter, seen = Splitter(), open_index()
+    splitter, seen = Splitter(parent), open_index()
     assert seen[""] == NO_LABEL
 
     def encoded(source: object, examples: Iterable[Example]) -> Iterator[tuple[Words, int]]:
@@ -129,4 +131,6 @@ def build_labelled_corpus(
         marks = split.fingerprints * (new_labels[split.labels].astype(np.uint64) * 2 + 1)
         record[f"{name}_hash"] = f"{int(marks.sum()):016x}"
     held_out = splitter.held_out_words() if max_length else {}
-    return LabelledCorpus(tokenizer, vocabulary, names[1:], splits, record, held_out)
+    return LabelledCorpus(
+        tokenizer, vocabulary, names[1:], splits, record, splitter.train_fingerprints(), held_out
+    )

@@ -3,7 +3,7 @@
 import array
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,33 @@ NO_LABEL = 0
 HELD_OUT_SHARE = 0.05
 MOST_HELD_OUT = {"test": 10_000, "valid": 5_000}
 MIN_TEXTS = 10
+NO_FINGERPRINTS = np.empty(0, np.uint64)
+
+
+@dataclasses.dataclass(frozen=True)
+class ParentData:
+    """The words that a parent run knows, and the fingerprints of what it trained on."""
+
+    words: Sequence[str]
+    fingerprints: np.ndarray
+
+    def unseen(self, fingerprints: np.ndarray, split: str, record: dict[str, Any]) -> np.ndarray:
+        """The rows of a held-out split that can still test a child. `record` counts the rest."""
+        unseen = ~np.isin(fingerprints, self.fingerprints)
+        if not unseen.any():
+            raise UserError(
+                f"The run of --init_from trained on all of this {split} split, so it would test "
+                f"nothing. Give a --{split}_file that it has not seen."
+            )
+        if seen := int((~unseen).sum()):
+            record[f"{split}_seen_by_parent"] = seen
+            log.info(
+                "Left %d examples out of the %s split: the parent trained on them.", seen, split
+            )
+        return unseen
+
+
+NO_PARENT = ParentData((), NO_FINGERPRINTS)
 
 
 def held_out_rows(fingerprints: np.ndarray, split: str) -> np.ndarray:
@@ -43,7 +70,8 @@ class Split:
 class Splitter:
     """Call `add` for each source, then `separate`, then `choose_vocabulary`."""
 
-    def __init__(self) -> None:
+    def __init__(self, parent: ParentData = NO_PARENT) -> None:
+        self._parent = parent
         self.splits: dict[str, Split] = {}
         self.record: dict[str, Any] = {}  # sizes, and what was skipped
         self.index = open_index()
@@ -104,15 +132,23 @@ class Splitter:
                 train = splits["train"]
                 held = held_out_rows(train.fingerprints, name)
                 splits["train"], splits[name] = train.where(~held), train.where(held)
+            unseen = self._parent.unseen(splits[name].fingerprints, name, self.record)
+            splits[name] = splits[name].where(unseen)
         for name in ("train", "valid", "test"):
             self.record[f"{name}_sentences"] = len(splits[name])
             self.record[f"{name}_words"] = len(splits[name].sentences.ids)
+
+    def train_fingerprints(self) -> np.ndarray:
+        """Sorted, and with the parent's."""
+        return np.union1d(self.splits["train"].fingerprints, self._parent.fingerprints)
 
     def choose_vocabulary(self, size: int, min_count: int) -> tuple[Vocabulary, np.ndarray]:
         """From the training split alone. Also gives each word of `index` its id in it."""
         words = list(self.index)
         counts = self.splits["train"].sentences.counts(len(words))
-        vocabulary = Vocabulary.commonest(words, counts, size, min_count, self._sources["train"])
+        vocabulary = Vocabulary.commonest(
+            words, counts, size, min_count, self._sources["train"], self._parent.words
+        )
         new_ids = np.array(vocabulary.encode(words), np.int32)
         self.record["vocabulary_words"] = len(vocabulary.words)
         self.record["train_unknown_words"] = int(counts[new_ids == UNKNOWN].sum())

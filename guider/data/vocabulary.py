@@ -22,17 +22,31 @@ class Vocabulary:
 
     @classmethod
     def commonest(
-        cls, words: Sequence[str], counts: np.ndarray, size: int, min_count: int, source: object
+        cls,
+        words: Sequence[str],
+        counts: np.ndarray,
+        size: int,
+        min_count: int,
+        source: object,
+        known: Sequence[str] = (),
     ) -> "Vocabulary":
-        """Breaks ties by spelling, so that the order of a corpus does not matter."""
-        if 2 * counts[counts < min_count].sum() > counts.sum():
+        """The `size` commonest words, and all the `known` ones of a parent run.
+
+        Ties are broken by spelling, so that the order of a corpus does not matter.
+        """
+
+        def rank(word: str) -> tuple[int, str]:
+            return -count_of.get(word, 0), word
+
+        count_of, kept = dict(zip(words, counts.tolist(), strict=True)), set(known)
+        rare = sum(n for word, n in count_of.items() if n < min_count and word not in kept)
+        if 2 * rare > counts.sum():
             raise UserError(
                 f"Most words of {source} occur fewer than --min_count={min_count} times. Lower "
                 "that, or for a script without spaces give --tokenizer=characters."
             )
-        frequent = np.flatnonzero(counts >= min_count).tolist()
-        ranked = sorted(frequent, key=lambda index: (-counts[index], words[index]))
-        return cls([words[index] for index in ranked[:size]])
+        frequent = sorted((word for word, n in count_of.items() if n >= min_count), key=rank)
+        return cls(sorted(kept.union(frequent[:size]), key=rank))
 
     def __len__(self) -> int:
         return len(self._names)

@@ -13,6 +13,11 @@ def verdict_losses(real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tens
     return tf.nn.softplus(-margins), margins > 0
 
 
+def beats_chance(accuracy: float, verdicts: int, chance: float = 0.5) -> bool:
+    """By two standard errors."""
+    return accuracy > chance + 2 * (chance * (1 - chance) / verdicts) ** 0.5
+
+
 def rival_turn(
     rival: Stage | None, step: int, fraction: float, settings: AdversarialSettings
 ) -> Logs:

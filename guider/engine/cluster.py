@@ -1,7 +1,6 @@
 """Runs a training step on one device, several, or several machines, with the same result."""
 
-import json
-import os
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from guider.engine.noise import Noise
 from guider.engine.precision import products_in
 from guider.errors import UserError
 from guider.runs.settings import TrainingSettings
+from guider.runs.workers import is_chief
 
 Batch = Mapping[str, tf.Tensor]
 Logs = dict[str, tf.Tensor]
@@ -43,15 +43,23 @@ def mean_of(values: tf.Tensor) -> tf.Tensor:
     return tf.stack([tf.reduce_sum(values), tf.cast(tf.size(values), tf.float32)])
 
 
+@functools.cache
+def multi_worker_strategy() -> tf.distribute.Strategy:
+    """A process can make only one, and only before it first uses TensorFlow."""
+    devices.set_up()
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"TF_CONFIG does not describe a cluster: {error!r}") from error
+    except RuntimeError as error:
+        raise UserError(
+            "--strategy=multi_worker must be a program's first use of TensorFlow."
+        ) from error
+
+
 def _strategy(name: str) -> tf.distribute.Strategy:
     if name == "multi_worker":
-        if "TF_CONFIG" not in os.environ:
-            raise UserError("--strategy=multi_worker needs the TF_CONFIG environment variable.")
-        try:
-            json.loads(os.environ["TF_CONFIG"])["task"]
-            return tf.distribute.MultiWorkerMirroredStrategy()
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"TF_CONFIG does not describe a cluster: {error!r}") from error
+        return multi_worker_strategy()
     if name == "mirrored":
         found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
         return tf.distribute.MirroredStrategy(found)
@@ -67,7 +75,7 @@ class Cluster:
         self.clip_norm = settings.clip_norm
         self.replicas: int = self.strategy.num_replicas_in_sync
         self._many_workers = settings.strategy == "multi_worker"
-        self.is_chief = not self._many_workers or self.strategy.extended.should_checkpoint
+        self.is_chief = is_chief(settings.strategy)
 
     def compile(
         self,

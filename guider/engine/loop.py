@@ -1,26 +1,22 @@
-"""The stage loop of every job: steps, validation, early stopping, checkpoints and resuming."""
+"""The stage loop of every job: steps, validation, early stopping, checkpoints and going on."""
 
 import contextlib
-import dataclasses
 import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
 
-from guider.engine.budget import StepPlan
-from guider.engine.checkpoints import named_weights, restore, snapshot
+from guider.engine.budget import StepPlan, seconds_left, seconds_unspent
 from guider.engine.cluster import Cluster, Logs
 from guider.engine.interrupts import deferred_interrupts
 from guider.engine.monitor import Monitor
-from guider.engine.stage import Stage
-from guider.errors import UserError
-from guider.runs.folder import LATEST, Arrays, RunFolder
-from guider.runs.samples import Sample
+from guider.engine.run_state import RunState, diverged
+from guider.engine.stage import Stage, Validation
+from guider.runs.folder import RunFolder
 from guider.runs.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
@@ -29,25 +25,11 @@ LOG_EVERY_STEPS = 20
 SAVE_EVERY_SECONDS = 120.0
 
 
-@dataclasses.dataclass
-class StageRecord:
-    """A stage's progress, as checkpoints and results.json hold it."""
-
-    steps: int = 0
-    planned_steps: int = 0
-    seconds: float = 0.0
-    overhead_seconds: float = 0.0  # the part of them spent on validation and checkpoints
-    finished: bool = False
-    best_step: int | None = None
-    best_score: float | None = None
-    validations_since_best: int = 0
-    training: list[dict[str, float]] = dataclasses.field(default_factory=list)
-    validation: list[dict[str, float]] = dataclasses.field(default_factory=list)
-    samples: list[Sample] = dataclasses.field(default_factory=list)  # of the best weights
-
-
 class Trainer:
-    """Runs `stages` in order. Each starts from the best weights of the one before."""
+    """Runs `stages` in order. Each starts from the best weights of the one before.
+
+    A finished stage goes on when the limit that ended it is raised, and those after it follow.
+    """
 
     def __init__(
         self,
@@ -57,104 +39,208 @@ class Trainer:
         cluster: Cluster,
         settings: TrainingSettings,
     ) -> None:
-        self._weights = named_weights(model)
         self._stages, self._folder, self._cluster = stages, folder, cluster
         self._settings = settings
-        self._records = {stage.name: StageRecord() for stage in stages}
-        self._best: Arrays | None = None
+        self._most = {stage.name: settings.most_steps(stage.steps) for stage in stages}
+        self._state = RunState(model, self._most, folder, cluster)
+        self._progress, self._records = self._state.progress, self._state.progress.stages
         self._unlogged: list[Logs] = []
-        self._clock = self._saved_at = time.monotonic()
 
-    def run(self) -> None:
-        self._resume()
+    def has_weights_to_go_on_from(self) -> bool:
+        """Whether it can do without the weights that the model has now."""
+        return all(self._state.can_go_on(stage.name) for stage in self._pending()[:1])
+
+    def run(self, before_training: Callable[[], None] = lambda: None) -> None:
+        """Leaves the model with its best weights."""
+        folder, cluster = self._folder, self._cluster
+        if self._pending():
+            self._begin(before_training)
+        elif self._progress.finished:
+            log.info(
+                "%s has finished, and these limits give no stage room to go on. A stage ends at "
+                "its own length, --max_steps or --max_minutes, whichever comes first.", folder.path,
+            )  # fmt: skip
+            return
+        if pending := self._pending():
+            log.info(
+                "Training in %s: %s, replicas: %d.",
+                folder.path,
+                cluster.precision,
+                cluster.replicas,
+            )
         with deferred_interrupts() as interrupted:
-            for stage in self._unfinished():
-                self._run_stage(stage, interrupted)
-        self._write_results()
+            while pending:
+                self._run_stage(pending, interrupted)
+                pending = self._pending()
+        self._state.load_best()
+        self._progress.finished = True
+        self._state.write_results()
 
-    def _run_stage(self, stage: Stage, interrupted: threading.Event) -> None:
-        record = self._records[stage.name]
-        every = self._settings.validate_every or stage.validate_every
-        most = min(stage.steps, self._settings.max_steps or stage.steps)
-        plan = StepPlan(most, self._seconds_left(stage), every)
-        timed = self._settings.max_minutes is not None
-        record.planned_steps = min(most, record.planned_steps or most) if timed else most
-        folder = self._folder.path if self._cluster.is_chief else None
-        monitor = Monitor(stage.name, record.steps, record.planned_steps, folder)
+    def _begin(self, before_training: Callable[[], None]) -> None:
+        progress, limits = self._progress, self._settings.limits()
+        if self._records[self._pending()[0].name].finished and progress.limits != limits:
+            progress.times_extended += 1
+            if self._cluster.is_chief:
+                copy = self._folder.set_aside(progress.times_extended)
+                log.info("Training further. The run as it was is kept in %s.", copy)
+        was_finished, progress.finished, progress.limits = progress.finished, False, limits
+        if self._cluster.is_chief:
+            before_training()
+        if was_finished:
+            self._state.write_results()
+
+    def _has_room(self, stage: Stage) -> bool:
+        record, minutes = self._records[stage.name], self._settings.max_minutes
+        if not record.finished:
+            return True
+        has_time = minutes is None or seconds_unspent(minutes, self._progress) > 0
+        (room,) = self._cluster.agree(
+            [has_time and record.has_room(self._most[stage.name], minutes)]
+        )
+        return bool(room)
+
+    def _pending(self) -> Sequence[Stage]:
+        """The first stage that has work to do, and all after it."""
+        for index, stage in enumerate(self._stages):
+            if self._records[stage.name].stale or self._has_room(stage):
+                return self._stages[index:]
+        return []
+
+    def _run_stage(self, pending: Sequence[Stage], interrupted: threading.Event) -> None:
+        stage, record = pending[0], self._records[pending[0].name]
+        self._state.enter(stage, self._has_room(stage), lambda: self._score(stage))
+        if record.steps:
+            log.info("Resuming %s at step %d.", stage.name, record.steps)
+        plan = self._plan(pending)
+        logs = self._folder.tensorboard(self._progress.times_extended)
+        chief = self._cluster.is_chief
+        monitor = Monitor(stage.name, record.steps, record.planned_steps, logs if chief else None)
         with contextlib.closing(monitor):
-            while True:
-                last = record.steps >= record.planned_steps
-                due = (record.steps % every == 0 or last) if record.steps else stage.validates_start
-                done = record.validation and record.validation[-1]["step"] == record.steps
-                if due and not done:
-                    began = time.monotonic()
-                    last |= self._validate(stage, monitor)
-                    plan.validation_seconds = time.monotonic() - began
-                if last:
-                    break
-                began = time.monotonic()
-                self._unlogged.append(stage.step(record.steps, record.steps / record.planned_steps))
-                record.steps += 1
-                if record.steps % LOG_EVERY_STEPS == 0:
-                    self._log(stage, monitor)
-                now = time.monotonic()
-                planned, save, stop = self._cluster.agree(
-                    [
-                        plan.after_step(record.steps, now - began),
-                        now - self._saved_at > SAVE_EVERY_SECONDS,
-                        interrupted.is_set(),
-                    ]
+            if stage.validates_start and not record.steps and not record.validation:
+                self._validate(stage, monitor)
+            record.skipped = self._reason_to_skip(stage)
+            stopped = bool(record.skipped) or self._train(stage, plan, monitor, interrupted)
+            if not stopped and self._may_borrow(pending):
+                log.info(
+                    "The %s is no better than chance, so it takes half of RL's time.", stage.name
                 )
-                record.planned_steps = int(planned)
-                monitor.stepped(record.planned_steps)
-                if save or stop:
-                    self._log(stage, monitor)
-                    self._save_latest(stage)
-                if stop:
-                    log.info("Saved at step %d. The same command resumes.", record.steps)
-                    raise KeyboardInterrupt
-        self._finish(stage)
+                record.borrowed_time = True
+                stopped = self._train(stage, self._plan(pending), monitor, interrupted)
+        self._finish(stage, stopped)
+
+    def _validate_every(self, stage: Stage) -> int:
+        return self._settings.validate_every or stage.validate_every
+
+    def _plan(self, pending: Sequence[Stage]) -> StepPlan:
+        stage, record = pending[0], self._records[pending[0].name]
+        self._state.count_time(stage)
+        seconds = seconds_left(self._settings.max_minutes, pending, self._progress)
+        plan = StepPlan(record, self._most[stage.name], seconds, self._validate_every(stage))
+        record.planned_steps = int(*self._cluster.agree([plan.steps()]))
+        return plan
+
+    def _may_borrow(self, pending: Sequence[Stage]) -> bool:
+        name = pending[0].name
+        record, cut_short = self._records[name], self._records[name].steps < self._most[name]
+        needed = pending[-1].needs_reward_model
+        return needed and cut_short and not (record.reliable or record.borrowed_time)
+
+    def _reason_to_skip(self, stage: Stage) -> str | None:
+        for name, record in self._records.items():
+            if stage.needs_reward_model and record.cut_short_at_chance:
+                return (
+                    f"time ran out while the {name} was no better than chance, so its rewards "
+                    "would be noise. The same command with a larger --max_minutes goes on"
+                )
+        return None
+
+    def _train(
+        self, stage: Stage, plan: StepPlan, monitor: Monitor, interrupted: threading.Event
+    ) -> bool:
+        """To the planned step. Returns whether validation stopped it."""
+        record, every = self._records[stage.name], self._validate_every(stage)
+        while True:
+            last = record.steps >= record.planned_steps
+            unscored = record.steps == record.best_step and record.best_score is None
+            due = record.steps and (record.steps % every == 0 or last or unscored)
+            done = record.validation and record.validation[-1]["step"] == record.steps
+            if due and not done and self._validate(stage, monitor):
+                return True
+            if last:
+                return False
+            began = time.monotonic()
+            self._unlogged.append(stage.step(record.steps, record.steps / record.planned_steps))
+            record.steps += 1
+            if record.steps % LOG_EVERY_STEPS == 0:
+                self._log(stage, monitor)
+            plan.time_step(time.monotonic() - began)
+            save_due = time.monotonic() - self._state.saved_at > SAVE_EVERY_SECONDS
+            planned, save, stop = self._cluster.agree(
+                [plan.steps(), save_due, interrupted.is_set()]
+            )
+            record.planned_steps = int(planned)
+            monitor.stepped(record.planned_steps)
+            if save or stop:
+                self._log(stage, monitor)
+                self._state.save_latest(stage)
+            if stop:
+                log.info("Saved at step %d. The same command resumes.", record.steps)
+                raise KeyboardInterrupt
+
+    def _score(self, stage: Stage) -> Validation:
+        """The stage's validation, with the chief's verdicts."""
+        own = stage.validate(self._records[stage.name].validation)
+        score = math.nan if own.score is None else own.score
+        scored, score, stop, reliable = self._cluster.agree(
+            [math.isfinite(score), score if math.isfinite(score) else 0, own.stop, own.reliable]
+        )
+        verdict = score if scored else None
+        return Validation(verdict, own.metrics, own.samples, bool(stop), bool(reliable))
 
     def _validate(self, stage: Stage, monitor: Monitor) -> bool:
         """Keeps the weights if they are the stage's best, and says whether it should stop."""
         record = self._records[stage.name]
         self._log(stage, monitor)
         # Saved first, so a scorer that fails loses nothing: resuming repeats this validation.
-        self._save_latest(stage)
+        self._state.save_latest(stage)
         began = time.monotonic()
-        validation = stage.validate(record.validation)
+        validation = self._score(stage)
+        score = validation.score
         monitor.validated(record.steps, validation)
         record.validation.append({"step": record.steps, **validation.metrics})
-        scored = validation.score is not None and math.isfinite(validation.score)
-        eligible, score, stop = self._cluster.agree(
-            [scored and record.steps > 0, (scored and validation.score) or 0, validation.stop]
-        )
-        if eligible and (record.best_score is None or score > record.best_score):
-            record.best_step, record.best_score = record.steps, score
-            record.validations_since_best, record.samples = 0, list(validation.samples)
-            self._keep_as_best(stage)
-        elif record.steps:
+        if not record.steps:
+            record.start_score = score
+        elif score is None or (record.top_score is not None and score <= record.top_score):
             record.validations_since_best += 1
-        self._write_results()
-        record.overhead_seconds += time.monotonic() - began
-        return bool(stop) or record.validations_since_best >= self._settings.patience
+        else:
+            record.top_score, record.validations_since_best = score, 0
+            if record.best_score is None or score > record.best_score:
+                record.best_step, record.best_is_earlier = record.steps, False
+                self._state.keep_as_best(stage, validation)
+        record.validation_seconds = time.monotonic() - began
+        record.overhead_seconds += record.validation_seconds
+        self._state.write_results()
+        return validation.stop or record.validations_since_best >= self._settings.patience
 
-    def _keep_as_best(self, stage: Stage) -> None:
-        self._best = snapshot(self._weights)
-        if self._cluster.is_chief:
-            place = {"stage": stage.name, "step": self._records[stage.name].steps}
-            self._folder.write_checkpoint(stage.name, self._best, place)
-
-    def _finish(self, stage: Stage) -> None:
-        record = self._records[stage.name]
-        if record.best_step is None:
+    def _finish(self, stage: Stage, stopped: bool) -> None:
+        record, most = self._records[stage.name], self._most[stage.name]
+        cut_short = record.skipped or (not stopped and record.steps < most)
+        record.minutes_limit = (self._settings.max_minutes or 0) if cut_short else 0
+        record.step_limit = record.steps if record.minutes_limit else most
+        record.finished = True
+        if record.skipped:
+            log.warning("The %s stage is skipped: %s.", stage.name, record.skipped)
+        elif record.best_step is None:
             log.warning(
                 "No checkpoint of the %s stage passed validation; none is kept.", stage.name
             )
-        if self._best is not None:
-            restore(self._weights, self._best)
-        record.finished = True
-        self._save_latest(stage)
+        elif record.worse_than_start:
+            log.warning(
+                "The %s stage validated worse than the weights that it began with, so those are "
+                "used. --checkpoint=%s opens its own.", stage.name, stage.name,
+            )  # fmt: skip
+        self._state.save_latest(stage)
+        self._state.write_results()
 
     def _log(self, stage: Stage, monitor: Monitor) -> None:
         """Fetches the logs of several steps at once, so that a device seldom waits for the host."""
@@ -168,72 +254,6 @@ class Trainer:
         }
         self._unlogged = []
         if not all(map(math.isfinite, means.values())):
-            raise _diverged(stage.name, record.steps)
+            raise diverged(stage.name, record.steps)
         monitor.trained(record.steps, means)
         record.training.append({"step": record.steps, **means})
-
-    def _save_latest(self, stage: Stage) -> None:
-        record, began = self._records[stage.name], time.monotonic()
-        record.seconds += began - self._clock
-        self._clock = began
-        arrays = snapshot(self._weights | ({} if record.finished else _optimizer_state(stage)))
-        # The last update can spoil the weights before any loss shows it.
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise _diverged(stage.name, record.steps)
-        if self._cluster.is_chief:
-            place = {"stage": stage.name, "step": record.steps, "stages": self._as_json()}
-            self._folder.write_checkpoint(LATEST, arrays, place)
-        self._saved_at = time.monotonic()
-        record.overhead_seconds += self._saved_at - began
-
-    def _resume(self) -> None:
-        if self._folder.has_checkpoint(LATEST):
-            arrays, place = self._folder.read_checkpoint(LATEST)
-            self._records = {name: StageRecord(**r) for name, r in place["stages"].items()}
-            restore(self._weights, arrays)
-            for stage in self._unfinished()[:1]:
-                log.info("Resuming %s at step %d.", stage.name, self._records[stage.name].steps)
-                if stage.name == place["stage"]:
-                    restore(_optimizer_state(stage), arrays)
-            kept = [name for name, record in self._records.items() if record.best_step]
-            if kept:
-                self._best = self._folder.read_checkpoint(kept[-1])[0]
-        steps = sum(record.steps for record in self._records.values())
-        if self._cluster.agree([steps]) != [steps]:
-            raise UserError("To resume, every worker must be able to read the same --run_dir.")
-
-    def _unfinished(self) -> list[Stage]:
-        return [stage for stage in self._stages if not self._records[stage.name].finished]
-
-    def _seconds_left(self, stage: Stage) -> float | None:
-        """What an earlier stage left unused goes to the later ones."""
-        if self._settings.max_minutes is None:
-            return None
-        spent = sum(record.seconds for record in self._records.values() if record.finished)
-        share = stage.time_share / sum(other.time_share for other in self._unfinished())
-        return (60 * self._settings.max_minutes - spent) * share - self._records[stage.name].seconds
-
-    def _as_json(self) -> dict[str, Any]:
-        return {name: vars(record) for name, record in self._records.items()}
-
-    def _write_results(self) -> None:
-        if self._cluster.is_chief:
-            self._folder.write_results(
-                {
-                    "finished": not self._unfinished(),
-                    "precision": self._cluster.precision,
-                    "replicas": self._cluster.replicas,
-                    "stages": self._as_json(),
-                }
-            )
-
-
-def _diverged(stage: str, step: int) -> UserError:
-    return UserError(
-        f"The {stage} loss stopped being finite by step {step}. The checkpoints are from before "
-        "that. Start a new run with a lower learning rate."
-    )
-
-
-def _optimizer_state(stage: Stage) -> dict[str, Any]:
-    return {name: part for optimizer in stage.optimizers for name, part in optimizer.state.items()}

@@ -20,7 +20,7 @@ class Monitor:
     """Without a `folder`, as on every worker but the chief, it shows and writes nothing."""
 
     def __init__(self, stage: str, step: int, planned: int, folder: Path | None) -> None:
-        self._stage, self._logs = stage, folder and folder / "tensorboard"
+        self._stage, self._logs = stage, folder
         with self._writing():
             self._writer = (
                 tf.summary.create_file_writer(str(self._logs))

@@ -19,6 +19,7 @@ class Adam:
         self, name: str, weights: Sequence[keras.Variable], rate: float, clip_norm: float
     ) -> None:
         self.weights = [weight.value for weight in weights]
+        self.weight_names = [weight.name for weight in weights]
         self.rate, self.clip_norm = rate, clip_norm
         self._steps = tf.Variable(0.0, trainable=False)
         self._moments = [

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import keras
 import tensorflow as tf
@@ -22,6 +23,7 @@ class Validation:
     metrics: dict[str, float]
     samples: Sequence[Sample] = ()
     stop: bool = False  # the stage's own stopping rule has been met
+    reliable: bool = True  # False for a reward model that is no better than chance
 
 
 class Stage(abc.ABC):
@@ -30,8 +32,17 @@ class Stage(abc.ABC):
     steps: int  # unless a cap, the budget or early stopping ends it sooner
     validate_every: int
     optimizers: list[Adam]
-    # Also validate the weights that the stage starts from, for comparison only.
+    # Also validate the weights that the stage starts from. They are kept if it does no better.
     validates_start = False
+    needs_reward_model = False  # it is skipped if time ran out before that was reliable
+
+    # When further training has improved an earlier stage, this one starts again from there, or, if
+    # it `keeps_own_weights`, goes on with those that it trains. Its old checkpoint then:
+    #   competes: stays as it is, until the new attempt has a higher score;
+    #   rescored: joins the earlier stage's new weights, since its score depends on them;
+    #   dropped: goes, since its score cannot be compared.
+    keeps_own_weights = False
+    old_checkpoint: Literal["competes", "rescored", "dropped"] = "competes"
 
     def run_for_epochs(self, epochs: int, batches: Batches, least: int = 300) -> None:
         """Validates about once an epoch. A small corpus gets enough steps to learn something."""
@@ -50,6 +61,14 @@ class Stage(abc.ABC):
         self.optimizer = Adam(self.name, weights, rate, cluster.clip_norm)
         self.optimizers = [self.optimizer]
         self.update = cluster.compile(self.name, self.learn, signature, rows)
+
+    @property
+    def weight_names(self) -> list[str]:
+        return [name for optimizer in self.optimizers for name in optimizer.weight_names]
+
+    @property
+    def optimizer_state(self) -> dict[str, tf.Variable]:
+        return {name: part for adam in self.optimizers for name, part in adam.state.items()}
 
     def step(self, step: int, fraction: float) -> Logs:
         """One update. `fraction` runs from 0 to 1 over the stage, and drives its schedules."""

@@ -19,9 +19,8 @@ class TrainedRun(abc.ABC, Generic[Stored]):
         self.stored, self.run_dir, self.settings = stored, stored.folder.path, stored.settings
         self.precision = devices.resolve_precision(precision)
         self.model = self.build()
-        arrays, place = stored.folder.read_checkpoint(checkpoint)
+        arrays, self.stage, self.step, _ = stored.folder.read_checkpoint(checkpoint)
         restore(named_weights(self.model), arrays)
-        self.stage, self.step = place["stage"], place["step"]
 
     def evaluate(self, **options: Any) -> dict[str, Any]:
         """Scores the model, and keeps the scores in the run folder for the report."""

@@ -9,9 +9,12 @@ import keras
 
 from guider.engine.checkpoints import named_weights, restore
 from guider.engine.cluster import Cluster
+from guider.engine.inheritance import inherit
 from guider.engine.loop import Trainer
 from guider.engine.stage import Stage
-from guider.runs.stored import Setup
+from guider.errors import UserError
+from guider.runs.folder import START, Checkpoint
+from guider.runs.setup import Setup
 
 log = logging.getLogger(__name__)
 
@@ -23,23 +26,55 @@ class Job(Protocol):
     @property
     def stages(self) -> Sequence[Stage]: ...
 
+    def build_model(self, words: int, labels: int) -> keras.Model: ...
+
+
+def _starting_weights(setup: Setup, job: Job) -> Checkpoint | None:
+    if setup.start is None:
+        return setup.folder.read_checkpoint(START) if setup.parent else None
+    words, (_, stage, step, _) = setup.corpus.vocabulary.words, setup.start.checkpoint
+    arrays = inherit(job.model, job.build_model, setup.start, words, setup.labels)
+    how = f"It takes over: {', '.join(setup.inherited)}" if setup.inherited else "Fine-tuning"
+    new = len(words) - len(setup.start.words)
+    log.info(
+        "Starting from %s, %s step %d. %s. New words: %d.",
+        setup.start.record["name"],
+        stage,
+        step,
+        how,
+        new,
+    )
+    return Checkpoint(arrays, stage, step)
+
 
 def train_job(setup: Setup, build: Callable[[Any, Any, Cluster], Job]) -> None:
-    """Starts the run, or resumes it. Only the chief writes, and all return when it has.
+    """Starts the run, or goes on with it. Only the chief writes, and all return when it has.
 
     `build` takes the settings, the corpus and the cluster.
     """
     folder, cluster = setup.folder, Cluster(setup.settings)
     with folder.claimed() if cluster.is_chief else contextlib.nullcontext():
-        if cluster.is_chief and not folder.started:
-            setup.start()
         job = build(setup.settings, setup.corpus, cluster)
-        if setup.weights is not None:
-            own = named_weights(job.model).items()
-            restore({name: part for name, part in own if name in setup.weights}, setup.weights)
-        log.info(
-            "Training in %s: %s, replicas: %d.", folder.path, cluster.precision, cluster.replicas
-        )
+        if start := _starting_weights(setup, job):
+            restore(named_weights(job.model), start.arrays)
         stages = [stage for stage in job.stages if stage.name not in setup.inherited]
-        Trainer(job.model, stages, folder, cluster, setup.settings).run()
+        if start and not setup.inherited:
+            for stage in stages:
+                stage.validates_start = True
+        if cluster.is_chief and folder.holds_work():
+            setup.needs_training()  # another command may have begun a run here in the meantime
+        elif cluster.is_chief:
+            folder.clear()
+            setup.store()
+            if start:
+                folder.write_checkpoint(START, start)
+            setup.describe()
+        cluster.agree([0])
+        trainer = Trainer(job.model, stages, folder, cluster, setup.settings)
+        if setup.inherited and not start and not trainer.has_weights_to_go_on_from():
+            raise UserError(
+                f"{folder.path} does not hold the weights that it started from, so it cannot go "
+                "on. Give the same --init_from with another --run_dir."
+            )
+        trainer.run(before_training=setup.describe)
     cluster.agree([0])

@@ -15,11 +15,12 @@ from guider.engine.cluster import Cluster
 from guider.engine.layers import Network
 from guider.engine.training import train_job
 from guider.judges.sentence_judges import Judge, JudgeTraining
-from guider.runs.folder import LATEST, RunFolder
+from guider.runs.folder import RunFolder
 from guider.runs.judge_settings import JudgeSettings
 from guider.runs.options import changed
 from guider.runs.settings import TrainingSettings
-from guider.runs.stored import Setup, StoredRun
+from guider.runs.setup import Setup
+from guider.runs.stored import StoredRun
 
 SEED = 1_000_003  # not one that the judged model is likely to have
 
@@ -57,4 +58,4 @@ def train_or_open(
     folder.check_usable()
     if setup.needs_training():
         train_job(setup, build)
-    restore(named_weights(model), folder.read_checkpoint(LATEST)[0])
+    restore(named_weights(model), folder.read_checkpoint(judges[-1].name).arrays)

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.labelled import Documents
+from guider.engine.adversarial import beats_chance
 from guider.engine.batching import Batches, scoring_batches
 from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, global_mean, mean_of
 from guider.engine.layers import Network
@@ -80,7 +81,12 @@ class Classifier(Judge):
     def measure(self, documents: Documents) -> Validation:
         given, other = self.over(documents).T
         loss = float(-given.mean())
-        return Validation(-loss, {"loss": loss, "accuracy": float(np.mean(given > other))})
+        accuracy = float(np.mean(given > other))
+        # By label, or always guessing the commonest would pass.
+        labels = np.unique(documents.labels)
+        balanced = np.mean([np.mean((given > other)[documents.labels == i]) for i in labels])
+        reliable = beats_chance(float(balanced), len(documents), 1 / max(len(labels), 2))
+        return Validation(-loss, {"loss": loss, "accuracy": accuracy}, reliable=reliable)
 
 
 class LanguageModel(Judge):
@@ -116,6 +122,7 @@ class LanguageModel(Judge):
 class JudgeTraining(Stage):
     time_share = 0.08
     validate_every = 500
+    keeps_own_weights, old_checkpoint = True, "rescored"
 
     def __init__(
         self, judge: Judge, train: Documents, valid: Documents, steps: int, cluster: Cluster

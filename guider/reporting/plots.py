@@ -9,6 +9,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from guider.reporting.tables import Row, heading
+from guider.runs.progress import StageRecord
 
 # Names are never read as formulas, the viewer's fonts draw them, and equal plots are equal files.
 _STYLE: Any = {
@@ -63,14 +64,14 @@ def quality_and_diversity(
 
 
 @matplotlib.rc_context(_STYLE)
-def learning_curves(stages: Mapping[str, Mapping[str, Any]]) -> bytes | None:
+def learning_curves(stages: Mapping[str, StageRecord]) -> bytes | None:
     """From the stages of results.json. A dotted line marks the step whose weights were kept."""
     panels = [
-        (f"{name}: {part} {key}", points, stage["best_step"])
+        (f"{name}: {part} {key}", points, None if stage.best_is_earlier else stage.best_step)
         for name, stage in stages.items()
         for part, keys in _CURVES.items()
         for key in keys
-        if (points := [(row["step"], row[key]) for row in stage[part] if key in row])
+        if (points := [(row["step"], row[key]) for row in getattr(stage, part) if key in row])
     ]
     if not panels:
         return None

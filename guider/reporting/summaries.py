@@ -9,6 +9,7 @@ from typing import Any
 from guider.reporting import published
 from guider.reporting.tables import BLEU_KEYS, SELF_BLEU_KEYS, Row, Table
 from guider.runs.folder import RunFolder
+from guider.runs.progress import Progress, StageRecord
 from guider.runs.samples import Sample
 
 _JOBS = {
@@ -35,7 +36,7 @@ _SCORES = {
 class Summary:
     name: str
     description: dict[str, Any]
-    results: dict[str, Any]
+    progress: Progress
     evaluations: list[dict[str, Any]]
 
     @property
@@ -56,7 +57,7 @@ class Summary:
         found = [evaluation["scores"] for evaluation in self.evaluations]
         if not found and (kept := self._kept()):
             name, stage = kept
-            row = next(row for row in stage["validation"] if row["step"] == stage["best_step"])
+            row = {"step": stage.best_step, **stage.best_metrics}
             model = self.description["settings"]["model"]
             found = [row | {"model": model, "stage": name, "split": "valid, in training"}]
         usual = ("top_p", 1)
@@ -68,10 +69,10 @@ class Summary:
         if self.evaluations:
             return self.evaluations[-1]["samples"], self.scores[-1]
         kept = self._kept()
-        return (kept[1]["samples"], {**self.scores[0], "temperature": None}) if kept else ([], {})
+        return (kept[1].samples, {**self.scores[0], "temperature": None}) if kept else ([], {})
 
-    def _kept(self) -> tuple[str, dict[str, Any]] | None:
-        shown = [pair for pair in self.results["stages"].items() if pair[1]["samples"]]
+    def _kept(self) -> tuple[str, StageRecord] | None:
+        shown = [(name, r) for name, r in self.progress.stages.items() if r.samples and r.improved]
         return shown[-1] if shown else None
 
 
@@ -116,7 +117,7 @@ def read_groups(paths: Sequence[Path]) -> list[Group]:
     groups: dict[tuple[str, ...], Group] = {}
     for name, path in dict(zip(short_names(paths), paths, strict=True)).items():
         folder = RunFolder(path)
-        parts = folder.describe(*_JOBS), folder.read_results(), folder.read_evaluations()
+        parts = folder.describe(*_JOBS), folder.read_progress(), folder.read_evaluations()
         with folder.reading("results.json"):
             run = Summary(name, *parts)
             key = run.job, run.training_data, _identity(run.description["data"])

@@ -1,6 +1,8 @@
 """What a captioning run reads, and what it keeps of its settings and its corpus."""
 
+import tempfile
 from pathlib import Path
+from typing import Any
 
 from guider.data.caption_corpus import CaptionCorpus, Gallery, Image, build_caption_corpus
 from guider.data.caption_files import read_captions
@@ -15,15 +17,17 @@ from guider.data.features import (
     write_features,
 )
 from guider.data.pictures import pictures_in
+from guider.data.splits import NO_PARENT, ParentData
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
 from guider.runs.caption_settings import CaptionDataSettings, CaptionSettings
-from guider.runs.folder import LATEST, Arrays, RunFolder
-from guider.runs.stored import Setup, StoredRun
+from guider.runs.folder import RunFolder
+from guider.runs.setup import Request, Setup
+from guider.runs.stored import StoredRun
+from guider.runs.workers import is_chief
 from guider.runs.writer_settings import SHAPE_SETTINGS
 
 COCO_TOKENIZER = Tokenizer("caption", lowercase=True)
-_SHAPE_SETTINGS = (*SHAPE_SETTINGS, "features", "image_at_every_word", "tags", "tag_size")
 
 
 def _features_of_set(settings: CaptionDataSettings, extract: Extract) -> Features:
@@ -40,7 +44,10 @@ def _features_of_set(settings: CaptionDataSettings, extract: Extract) -> Feature
 
 
 def load_corpus(
-    settings: CaptionDataSettings, extract: Extract, run: RunFolder | None = None
+    settings: CaptionDataSettings,
+    extract: Extract,
+    run: RunFolder | None = None,
+    parent: ParentData = NO_PARENT,
 ) -> CaptionCorpus:
     """The features of --images are cached in `run`."""
     if settings.dataset:
@@ -72,31 +79,17 @@ def load_corpus(
         vocab_size=settings.vocab_size,
         min_count=settings.min_count,
         max_length=settings.max_length,
+        parent=parent,
     )
 
 
-def stage_names(settings: CaptionSettings) -> list[str]:
-    pretraining = ["tags"] * (settings.features == "tags") + ["encoder"] * settings.guided
-    pretraining = [] if settings.init_from else [*pretraining, "pretrain"]
-    return pretraining + ["self_critical"] * settings.reinforced
-
-
-def _starting_weights(settings: CaptionSettings, corpus: CaptionCorpus) -> Arrays:
-    other = StoredCaptionRun(RunFolder(settings.init_from or ""))
-    other.check_same_data(corpus)
-    if other.settings.guided != settings.guided:
-        advice = "--model=scst --scst_base=ae" if settings.guided else "--scst_base=ae_g"
-        has = "no" if settings.guided else "a"
-        raise UserError(f"{other.folder.path} has {has} guider, so starting there needs {advice}.")
-    other.check_shared(settings, _SHAPE_SETTINGS)
-    return other.finished_weights("pretrain")
-
-
-def set_up(settings: CaptionSettings, extract: Extract) -> Setup:
-    folder = settings.folder(settings.data_name, settings.model)
-    corpus, weights = load_corpus(settings, extract, folder), None
-    if settings.init_from and not folder.has_checkpoint(LATEST):
-        weights = _starting_weights(settings, corpus)
+def set_up(request: Request[CaptionSettings], extract: Extract) -> Setup:
+    settings, folder = request.settings, request.folder
+    if is_chief(settings.strategy):
+        corpus = load_corpus(settings, extract, folder, request.parent_data)
+    else:  # only the chief may lock the run folder, or write there
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            corpus = load_corpus(settings, extract, RunFolder(scratch), request.parent_data)
 
     def store_data() -> None:
         for split, (images, features) in corpus.held_out.items():
@@ -104,12 +97,23 @@ def set_up(settings: CaptionSettings, extract: Extract) -> Setup:
             folder.write_json(f"data/{split}.json", rows, indent=None)
             folder.write_arrays(f"data/{split}.npz", {"features": features})
 
-    facts = {"stages": stage_names(settings)}
-    return Setup(StoredCaptionRun.job, settings, folder, corpus, store_data, facts, weights)
+    return request.setup(corpus, store_data)
 
 
 class StoredCaptionRun(StoredRun[CaptionSettings]):
     job, stages, settings_type = "caption", ("pretrain", "self_critical"), CaptionSettings
+    shape_settings = (*SHAPE_SETTINGS, "features", "image_at_every_word", "tags", "tag_size")
+
+    def check_child(self, settings: CaptionSettings, data: dict[str, Any]) -> None:
+        where = self.folder.path
+        if self.settings.guided != settings.guided:
+            fitting = "ae, or scst with --scst_base=ae" if settings.guided else "ae_g, scst or gmst"
+            has = "no" if settings.guided else "a"
+            raise UserError(f"{where} has {has} guider, so starting there needs --model={fitting}.")
+        for key in ("extractor", "feature_size"):
+            if self.data[key] != data[key]:
+                raise UserError(f"{where} read other features: its {key} is {self.data[key]}.")
+        super().check_child(settings, data)
 
     @property
     def extractor(self) -> str:

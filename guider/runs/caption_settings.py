@@ -6,9 +6,14 @@ from guider.data.caption_sets import CAPTION_SETS
 from guider.data.features import DEFAULT_EXTRACTOR, EXTRACTORS
 from guider.errors import UserError
 from guider.metrics.meteor import check_meteor
-from guider.runs.options import Options, changed, option, path_option
+from guider.runs.options import Options, changed, idle_if, length_option, option, path_option
 from guider.runs.settings import DataSettings, PolicySettings
-from guider.runs.writer_settings import TASK_HELP, WriterSettings
+from guider.runs.writer_settings import (
+    GUIDER_SETTINGS,
+    TASK_HELP,
+    FeatureMatchingSettings,
+    WriterSettings,
+)
 
 # fmt: off
 
@@ -36,7 +41,7 @@ class CaptionDataSettings(DataSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
+class CaptionSettings(CaptionDataSettings, PolicySettings, FeatureMatchingSettings):
     model: str = option(
         "gmst", "ae is a plain LSTM and ae_g adds the guider. scst and gmst then add RL, "
         "without and with the feature-matching reward.", choices=("gmst", "scst", "ae_g", "ae"))
@@ -45,8 +50,6 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
         "resnet", "What the captioner sees: the features, or tags detected from them.",
         choices=("resnet", "tags"))
     scst_base: str = option("ae_g", "The model that scst trains further.", choices=("ae_g", "ae"))
-    init_from: str | None = path_option(
-        None, "A pretrained run of the same data and sizes, from which RL starts.", per_call=True)
 
     hidden_size: int = changed(WriterSettings, "hidden_size", 512)
     guider_size: int | None = option(256, "The guider's LSTM.", low=1, high=8192)
@@ -57,12 +60,12 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
     tag_size: int = option(256, "The tag detector's hidden layer.", low=1, high=8192)
 
     batch_size: int = changed(PolicySettings, "batch_size", 128)
-    encoder_steps: int = option(400, "The most steps of the text encoder's pretraining.", low=1)
+    encoder_steps: int = length_option(400, "The most steps of the text encoder's pretraining.")
     epochs: int = changed(WriterSettings, "epochs", 6)
     learning_rate: float = changed(WriterSettings, "learning_rate", 1.5e-3)
     dropout: float = changed(WriterSettings, "dropout", 0.25)
     image_dropout: float = option(0.2, "On the features or tags.", low=0, high=0.95)
-    policy_steps: int = option(1500, "The most steps of RL.", low=1)
+    policy_steps: int = length_option(1500, "The most steps of RL.")
     baseline: str = option(
         "samples", "What a sample's reward is compared with: the image's other samples, or as in "
         "equation 12 the greedy caption.", choices=("samples", "greedy"))
@@ -72,12 +75,32 @@ class CaptionSettings(PolicySettings, WriterSettings, CaptionDataSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.init_from and not self.reinforced:
-            raise UserError("--init_from starts RL, so it needs --model=gmst or scst.")
         if self.reinforced and self.batch_size % self.samples_per_image:
             raise UserError("--batch_size must be a multiple of --samples_per_image.")
         if self.reinforced and self.baseline == "samples" and self.samples_per_image < 2:
             raise UserError("--samples_per_image=1 needs --baseline=greedy.")
+
+    def unused(self) -> dict[str, str]:
+        model = f"with --model={self.model}"
+        policy = (
+            "reward_metric policy_steps policy_learning_rate baseline samples_per_image rl_weight")
+        return (
+            idle_if(self.features != "tags", "without --features=tags", "tags tag_size")
+            | idle_if(not self.guided, "without a guider", f"{GUIDER_SETTINGS} encoder_steps")
+            | idle_if(not self.reinforced, model, policy)
+            | idle_if(self.model != "gmst", model, "discount")
+            | idle_if(self.model != "scst", model, "scst_base")
+        )
+
+    @property
+    def stage_names(self) -> list[str]:
+        runs = {
+            "tags": self.features == "tags",
+            "encoder": self.guided,
+            "pretrain": True,
+            "self_critical": self.reinforced,
+        }
+        return [name for name, wanted in runs.items() if wanted]
 
     @property
     def reinforced(self) -> bool:

@@ -4,32 +4,45 @@ import contextlib
 import hashlib
 import json
 import logging
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
 
-from guider.data.saving import whole_file, write_text
+from guider.data.saving import PARTIAL, whole_file, write_text
 from guider.errors import UserError
+from guider.runs import upgrade
+from guider.runs.progress import Progress
 from guider.runs.samples import Sample
+from guider.runs.upgrade import FORMAT_VERSION
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 LATEST = "latest"
+START = "start"  # the weights that a run took from its parent
 _DESCRIPTION = "run.json"
 _LOCK = ".lock"
 _RECORD = "record.json"
+_RESULTS = "results.json"
+_EARLIER = "earlier"
 _DAMAGE = (
     OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError,
     zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
 
 Arrays = dict[str, np.ndarray]
+
+
+class Checkpoint(NamedTuple):
+    arrays: Arrays
+    stage: str
+    step: int
+    progress: Progress | None = None  # only `latest` has it
 
 
 def differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
@@ -65,7 +78,8 @@ class RunFolder:
             raise UserError(
                 f"{self.path} holds a {description.get('job')} run, not a {wanted} run."
             )
-        return description
+        with self.reading(_DESCRIPTION):
+            return upgrade.upgrade_description(description)
 
     def check_usable(self) -> None:
         """Refuses a place that holds something other than a run."""
@@ -77,21 +91,31 @@ class RunFolder:
                 f"{self.path} is not a run or an empty folder. Choose another {self._flag}."
             )
 
-    def needs_training(self, job: str, description: Mapping[str, Any]) -> bool:
-        """False for a finished run. Refuses to resume one with other settings or other data."""
-        if not self.started:
-            return True
-        stored = self.describe(job)
-        wanted = json.loads(json.dumps(description))
+    def check_same(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+        """Refuses to go on with other settings or other data."""
+        wanted = json.loads(json.dumps(wanted))
         found = [text for key in wanted for text in differences(stored.get(key), wanted[key], key)]
         if found:
             raise UserError(
                 f"{self.path} holds a run with other settings or data: {'; '.join(found[:3])}. "
                 f"Repeat its command, or choose another {self._flag}."
             )
-        if finished := self.read_results()["finished"]:
-            log.info("%s has finished, and is left as it is.", self.path)
-        return not finished
+
+    def holds_work(self) -> bool:
+        """False until a step of training has been saved."""
+        names = {path.stem for path in self.path.glob("checkpoints/*.npz")} - {START}
+        if not self.started or names - {LATEST}:
+            return self.started
+        latest = self.whole_checkpoint(LATEST)
+        progress = (latest and latest.progress) or self.surviving_progress()
+        return any(record.steps for record in progress.stages.values())
+
+    def clear(self) -> None:
+        """Undoes a start that came to nothing."""
+        for name in (_DESCRIPTION, _RESULTS):
+            (self.path / name).unlink(missing_ok=True)
+        for name in (LATEST, START):
+            self.drop_checkpoint(name)
 
     def start(self, job: str, description: Mapping[str, Any]) -> None:
         """Marks the folder as a run, so it comes after the files that a run must have."""
@@ -109,6 +133,8 @@ class RunFolder:
         except OSError as error:
             raise UserError(f"Cannot write to {self.path}: {error.strerror}.") from error
         try:
+            for path in self.path.glob(f"checkpoints/*{PARTIAL}"):
+                path.unlink()  # left by a kill during a save
             yield
         finally:
             lock.release()
@@ -131,38 +157,104 @@ class RunFolder:
     def has_checkpoint(self, name: str) -> bool:
         return (self.path / f"checkpoints/{name}.npz").is_file()
 
-    def write_checkpoint(self, name: str, arrays: Arrays, record: Mapping[str, Any]) -> None:
-        """One file holds both, so the weights and their step cannot disagree."""
+    def drop_checkpoint(self, name: str) -> None:
+        (self.path / f"checkpoints/{name}.npz").unlink(missing_ok=True)
+
+    def write_checkpoint(self, name: str, checkpoint: Checkpoint) -> None:
+        """One file holds it all, so the weights and their step cannot disagree."""
+        arrays, stage, step, progress = checkpoint
+        record = {"format_version": FORMAT_VERSION, "stage": stage, "step": step}
+        record["progress"] = progress and progress.as_json()
         encoded = np.frombuffer(json.dumps(record).encode(), np.uint8)
         self.write_arrays(f"checkpoints/{name}.npz", {**arrays, _RECORD: encoded})
 
-    def read_checkpoint(self, name: str) -> tuple[Arrays, dict[str, Any]]:
+    def read_checkpoint(self, name: str) -> Checkpoint:
         arrays = self.read_arrays(f"checkpoints/{name}.npz")
         with self.reading(f"checkpoints/{name}.npz"):
-            record = json.loads(arrays.pop(_RECORD).tobytes())
-        return arrays, record
+            stored = json.loads(arrays.pop(_RECORD).tobytes())
+            record = upgrade.upgrade_checkpoint(stored, self._job())
+            progress = record.get("progress") and Progress.from_json(record["progress"])
+            return Checkpoint(arrays, record["stage"], record["step"], progress)
 
-    def choose_checkpoint(self, name: str | None, stages: tuple[str, ...]) -> str:
-        """`name`, or the best weights of the last of `stages` that has any."""
-        present = [stage for stage in (LATEST, *stages) if self.has_checkpoint(stage)]
+    def whole_checkpoint(self, name: str) -> Checkpoint | None:
+        """None if it is missing or damaged."""
+        try:
+            return self.read_checkpoint(name)
+        except UserError:
+            return None
+
+    def checkpoint_hashes(self, name: str) -> list[str]:
+        """Of that checkpoint, and then of what it was before each further training."""
+        file, hashes = f"checkpoints/{name}.npz", []
+        for path in filter(
+            Path.exists, [self.path / file, *self.path.glob(f"{_EARLIER}/*/{file}")]
+        ):
+            with path.open("rb") as opened:
+                hashes.append(hashlib.file_digest(opened, "sha256").hexdigest())
+        return hashes
+
+    def choose_checkpoint(self, name: str | None, stages: Sequence[str]) -> str:
+        """`name`, or the best weights of the last of `stages` that did not make them worse."""
+        present = [stage for stage in (LATEST, START, *stages) if self.has_checkpoint(stage)]
         if not present:
             raise UserError(f"{self.path} has no checkpoint yet. Train it further.")
-        if name is not None and name not in present:
-            raise UserError(f"{self.path} has no checkpoint {name!r}, only: {', '.join(present)}.")
-        if name is None and present == [LATEST] and self.read_results()["finished"]:
+        if name is not None:
+            if name not in present:
+                only = ", ".join(present)
+                raise UserError(f"{self.path} has no checkpoint {name!r}, only: {only}.")
+            return name
+        progress = self.read_progress()
+        if present == [LATEST] and progress.finished:
             raise UserError(
                 f"No checkpoint of {self.path} passed validation. "
                 "--checkpoint=latest opens its last weights all the same."
             )
-        return name or present[-1]
+        worse = [stage for stage, record in progress.stages.items() if record.worse_than_start]
+        better = [stage for stage in present if stage not in (LATEST, *worse)]
+        chosen = (better or present)[-1]
+        if chosen in progress.stages and progress.stages[chosen].stale:
+            log.info(
+                "Opening %s as it was: an earlier stage has improved since, and the run has not "
+                "finished. --checkpoint=latest has its newest weights.", chosen,
+            )  # fmt: skip
+        return chosen
 
-    def write_results(self, results: Mapping[str, Any]) -> None:
-        self.write_json("results.json", {"format_version": FORMAT_VERSION, **results})
+    def write_results(self, progress: Progress, **facts: object) -> None:
+        self.write_json(_RESULTS, {"format_version": FORMAT_VERSION, **facts, **progress.as_json()})
 
-    def read_results(self) -> dict[str, Any]:
-        if not (self.path / "results.json").is_file():
-            return {"finished": False, "stages": {}}
-        return self.read_json("results.json")
+    def read_progress(self) -> Progress:
+        if not (self.path / _RESULTS).is_file():
+            return Progress()
+        stored = self.read_json(_RESULTS)
+        with self.reading(_RESULTS):
+            return Progress.from_json(upgrade.upgrade_progress(stored, self._job()))
+
+    def surviving_progress(self) -> Progress:
+        """For training, which can do without results.json."""
+        try:
+            return self.read_progress()
+        except UserError:
+            return Progress()
+
+    def set_aside(self, number: int) -> Path:
+        """Copies the run as it stands to a run folder inside it. Its evaluations move there."""
+        copy = self.path / _EARLIER / str(number)
+        if not copy.exists():
+            partial = copy.with_suffix(PARTIAL)
+            shutil.rmtree(partial, ignore_errors=True)
+            left_out = _EARLIER, _LOCK, "tensorboard", "judges", "features.cache", f"*{PARTIAL}"
+            ignore = shutil.ignore_patterns(*left_out)
+            shutil.copytree(self.path, partial, symlinks=True, ignore=ignore)
+            partial.rename(copy)
+            shutil.rmtree(self.path / "evaluations", ignore_errors=True)
+        return copy
+
+    def tensorboard(self, times_extended: int) -> Path:
+        """Further training repeats step numbers, so it is a run of its own there."""
+        return self.path / "tensorboard" / (f"further_{times_extended}" if times_extended else "")
+
+    def _job(self) -> str:
+        return self.read_json(_DESCRIPTION).get("job") if self.started else ""
 
     def keep_evaluation(self, scores: Mapping[str, Any], samples: Sequence[Sample]) -> None:
         """Named by its scores, so the same evaluation is kept only once."""
@@ -176,7 +268,11 @@ class RunFolder:
     def read_evaluations(self) -> list[dict[str, Any]]:
         """The oldest first."""
         paths = sorted(self.path.glob("evaluations/*.json"), key=lambda path: path.stat().st_mtime)
-        return [self.read_json(f"evaluations/{path.name}") for path in paths]
+        stages, found = self.read_progress().as_json()["stages"], []
+        for name in (f"evaluations/{path.name}" for path in paths):
+            with self.reading(name):
+                found.append(upgrade.upgrade_evaluation(self.read_json(name), stages))
+        return found
 
     @contextlib.contextmanager
     def reading(self, name: str) -> Iterator[Path]:

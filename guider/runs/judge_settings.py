@@ -17,6 +17,12 @@ class JudgeSettings(Options):
         return JudgeSettings(judge_dir=self.judge_dir, judge_steps=self.judge_steps)
 
 
+CLASSIFIER_DESIGN = (
+    "classifier_size classifier_layers classifier_dropout classifier_learning_rate "
+    "classifier_batch_size"
+)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(Options):
     classifier_steps: int = option(2000, "The most steps of each classifier.", low=0)

@@ -23,10 +23,17 @@ def option(
     high: float = math.inf,
     per_call: bool = False,
     is_path: bool = False,
+    is_length: bool = False,
 ) -> Any:
     """Declares a setting. One that is `per_call` may change when a run is resumed."""
-    rules = {"choices": choices, "low": low, "high": high, "per_call": per_call, "is_path": is_path}
-    return dataclasses.field(default=default, metadata={"help": help, **rules})
+    rules = {"choices": choices, "low": low, "high": high}
+    kind = {"per_call": per_call, "is_path": is_path, "is_length": is_length}
+    return dataclasses.field(default=default, metadata={"help": help, **rules, **kind})
+
+
+def length_option(default: int, help: str, low: int = 1) -> Any:
+    """Declares how long a stage is. Raising it trains a run further."""
+    return option(default, help, low=low, is_length=True)
 
 
 def path_option(default: str | None, help: str, *, per_call: bool = False) -> Any:
@@ -37,6 +44,11 @@ def path_option(default: str | None, help: str, *, per_call: bool = False) -> An
 def changed(group: type["Options"], name: str, default: Any) -> Any:
     """Declares a setting of `group` again, with another default."""
     return dataclasses.field(default=default, metadata=group.__dataclass_fields__[name].metadata)
+
+
+def idle_if(condition: object, cause: str, names: str) -> dict[str, str]:
+    """An entry of `Options.unused` for each of the space-separated `names`, or none."""
+    return dict.fromkeys(names.split(), cause) if condition else {}
 
 
 def value_type(field: dataclasses.Field[Any]) -> type:
@@ -81,9 +93,37 @@ class Options:
                 close = difflib.get_close_matches(name, names, n=1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 raise UserError(f"There is no setting {name}.{hint}")
-        return cls(**values)
+        settings = cls(**values)
+        for name, cause in settings.unused().items():
+            if name in values and getattr(settings, name) != cls.default(name):
+                raise UserError(f"--{name} would have no effect {cause}. Leave it out.")
+        return settings
+
+    @classmethod
+    def default(cls, name: str) -> Any:
+        return cls.__dataclass_fields__[name].default
+
+    @classmethod
+    def unused_among(cls, values: Mapping[str, Any]) -> dict[str, str]:
+        """Those of `values` that the others leave without effect."""
+        own = {name: value for name, value in values.items() if name in cls.__dataclass_fields__}
+        return {name: cause for name, cause in cls(**own).unused().items() if name in values}
+
+    @classmethod
+    def in_effect(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """For values that several models share."""
+        unused = cls.unused_among(values)
+        return {name: value for name, value in values.items() if name not in unused}
+
+    def unused(self) -> dict[str, str]:
+        """The settings that nothing reads, each with its cause, such as "with --model=mle"."""
+        return {}
 
     def lasting(self) -> dict[str, Any]:
         """The settings that define a run, and that resuming may not change."""
         fields = dataclasses.fields(self)
         return {f.name: getattr(self, f.name) for f in fields if not f.metadata["per_call"]}
+
+    def lengths(self) -> dict[str, int]:
+        fields = dataclasses.fields(self)
+        return {f.name: getattr(self, f.name) for f in fields if f.metadata["is_length"]}

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from guider.runs.options import Options, option, path_option
+from guider.runs.options import Options, idle_if, option, path_option
 from guider.runs.settings import SamplingSettings
 
 
@@ -26,6 +26,9 @@ class SheetSettings(SamplingSettings):
         None, "Sample each run where its self-BLEU-4 is this, in sets of 500.", low=0, high=1
     )
     encoding: str | None = option(None, "The files' encoding; by default detected.")
+
+    def unused(self) -> dict[str, str]:
+        return idle_if(self.at_self_bleu is not None, "with --at_self_bleu", "temperature")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

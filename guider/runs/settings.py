@@ -68,6 +68,10 @@ class TrainingSettings(Options):
         None, "The run folder; by default runs/<data>-<model>. An existing run resumes.",
         per_call=True,
     )  # fmt: skip
+    init_from: str | None = path_option(
+        None, "A run to start from, as RUN or RUN:CHECKPOINT. With the same data this run takes "
+        "over its stages; with other data it is fine-tuned.", per_call=True,
+    )  # fmt: skip
     seed: int = option(0, "Seeds the weights, the batches and every draw.", low=0, high=MAX_SEED)
     max_steps: int | None = option(None, "A cap on the steps of each stage.", low=1, per_call=True)
     max_minutes: float | None = option(
@@ -90,14 +94,32 @@ class TrainingSettings(Options):
     )  # fmt: skip
     precision: str = option("auto", _PRECISION_HELP, choices=PRECISIONS, per_call=True)
 
-    def folder(self, data_name: str, model: str) -> RunFolder:
-        folder = RunFolder(self.run_dir or Path("runs", f"{data_name}-{model}"))
+    def most_steps(self, length: int) -> int:
+        return min(length, self.max_steps or length)
+
+    def limits(self) -> dict[str, float | None]:
+        """What decides how long the run trains. None is no limit."""
+        return {"max_steps": self.max_steps, "max_minutes": self.max_minutes, **self.lengths()}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunSettings(DataSettings, TrainingSettings):
+    """Those of a job's run."""
+
+    model: str = option("", "The method.")
+
+    @property
+    def stage_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def folder(self) -> RunFolder:
+        folder = RunFolder(self.run_dir or Path("runs", f"{self.data_name}-{self.model}"))
         folder.check_usable()
         return folder
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PolicySettings(TrainingSettings):
+class PolicySettings(RunSettings):
     rl_weight: float = option(
         0.5, "The reward's final share of the generator's loss; the rest is likelihood.",
         low=0, high=1,
@@ -114,7 +136,7 @@ class AdversarialSettings(PolicySettings):
 class LoadingSettings(Options):
     run_dir: str | None = path_option(None, "The folder of a trained run.")
     checkpoint: str | None = option(
-        None, "A stage's name for its best weights, or latest; by default the last stage's best."
+        None, "A stage's name for its best weights, or latest; by default the run's best."
     )
     precision: str = option("auto", _PRECISION_HELP, choices=PRECISIONS)
 

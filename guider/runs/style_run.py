@@ -10,14 +10,17 @@ import numpy as np
 from guider.data.files import read_lines
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
 from guider.data.sentences import Words
+from guider.data.splits import NO_PARENT, ParentData
 from guider.data.style_sets import PUBLISHED_SENTENCES, STYLE_SETS, StyleFiles
 from guider.data.tables import Example, folded, read_examples
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
 from guider.runs.samples import SHOWN, Sample
-from guider.runs.stored import Setup, StoredRun
+from guider.runs.setup import Request, Setup
+from guider.runs.stored import StoredRun
 from guider.runs.style_settings import StyleDataSettings, StyleSettings
 from guider.runs.text_run import note_share
+from guider.runs.writer_settings import SHAPE_SETTINGS
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,7 @@ def _from_table(path: Path, settings: StyleDataSettings) -> Iterator[Example]:
         log.info("Skipped %d rows of %s that have no label.", unlabelled, path)
 
 
-def load_corpus(settings: StyleDataSettings) -> LabelledCorpus:
+def load_corpus(settings: StyleDataSettings, parent: ParentData = NO_PARENT) -> LabelledCorpus:
     sources: dict[str, tuple[object, Iterable[Example]]] = {
         split: (path, _from_table(path, settings)) for split, path in settings.own_files().items()
     }
@@ -81,7 +84,7 @@ def load_corpus(settings: StyleDataSettings) -> LabelledCorpus:
         )
     tokenizer = settings.chosen_tokenizer(_YELP_TOKENIZER if settings.dataset else Tokenizer())
     corpus = build_labelled_corpus(
-        sources, tokenizer, settings.vocab_size, settings.min_count, settings.max_length
+        sources, tokenizer, settings.vocab_size, settings.min_count, settings.max_length, parent
     )
     names, train = corpus.label_names, corpus.splits["train"]
     if len(names) < 2:
@@ -110,10 +113,11 @@ def read_by_style(
     return [found[row] for row in range(len(labels))]
 
 
-def set_up(settings: StyleSettings) -> Setup:
-    folder = settings.folder(settings.data_name, settings.model)
-    corpus, references = load_corpus(settings), []
-    if settings.dataset:
+def set_up(request: Request[StyleSettings]) -> Setup:
+    settings, folder = request.settings, request.folder
+    corpus, references = load_corpus(settings, request.parent_data), []
+    # References follow the test files line by line, so they fit only the whole of those.
+    if settings.dataset and "test_seen_by_parent" not in corpus.record:
         place, labels = Path(settings.data_dir, settings.dataset), corpus.splits["test"].labels
         references = [
             read_by_style(files.values(), labels, corpus.tokenizer, settings.encoding)
@@ -121,8 +125,6 @@ def set_up(settings: StyleSettings) -> Setup:
         ]
 
     def store_data() -> None:
-        # The judges learn from the training text.
-        folder.write_arrays("data/train.npz", corpus.splits["train"].as_arrays())
         for split, sentences in corpus.held_out.items():
             stored = {
                 "sentences": list(map(" ".join, sentences)),
@@ -131,16 +133,17 @@ def set_up(settings: StyleSettings) -> Setup:
             }
             folder.write_json(f"data/{split}.json", stored, indent=0)
 
-    facts = {"labels": corpus.label_names}
-    return Setup(StoredStyleRun.job, settings, folder, corpus, store_data, facts)
+    # The judges learn from the training text.
+    return request.setup(corpus, store_data, corpus.splits["train"].as_arrays, corpus.label_names)
 
 
 class StoredStyleRun(StoredRun[StyleSettings]):
     job, stages, settings_type = "style", ("pretrain", "transfer"), StyleSettings
+    shape_settings = (*SHAPE_SETTINGS, "model", "attention", "latent_size", "critic_size")
 
     @property
     def styles(self) -> list[str]:
-        return self.description["labels"]
+        return self.label_names
 
     def style_id(self, name: str | None) -> int:
         if folded(name or "") not in self.styles:

@@ -8,7 +8,7 @@ from guider.data.style_sets import STYLE_SETS, StyleFiles
 from guider.data.tables import folded
 from guider.errors import UserError
 from guider.runs.judge_settings import JudgeSettings
-from guider.runs.options import Options, changed, option, path_option
+from guider.runs.options import Options, changed, idle_if, length_option, option, path_option
 from guider.runs.settings import Columns, DataSettings, PolicySettings
 from guider.runs.writer_settings import TASK_HELP, WriterSettings
 
@@ -31,6 +31,9 @@ class StyleDataSettings(Columns, DataSettings):
         if self.style_files and (self.dataset or self.train_file):
             raise UserError("--style_files does not go with --dataset or --train_file.")
 
+    def unused(self) -> dict[str, str]:
+        return idle_if(not self.own_files(), "without a table", "text_column label_column")
+
     def files_by_style(self) -> StyleFiles:
         """A style without a name is called after its file."""
         pairs = [entry.partition("=") for entry in (self.style_files or "").split(",") if entry]
@@ -48,7 +51,7 @@ class StyleDataSettings(Columns, DataSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class StyleSettings(PolicySettings, WriterSettings, StyleDataSettings):
+class StyleSettings(StyleDataSettings, PolicySettings, WriterSettings):
     model: str = option(
         "guider", "no_guider is the ablation, in which the generator is given the label itself.",
         choices=("guider", "no_guider"))
@@ -67,11 +70,11 @@ class StyleSettings(PolicySettings, WriterSettings, StyleDataSettings):
 
     batch_size: int = changed(PolicySettings, "batch_size", 128)
     softmax_samples: int = changed(PolicySettings, "softmax_samples", 0)
-    critic_steps: int = option(1500, "The most steps of each of those two.", low=1)
+    critic_steps: int = length_option(1500, "The most steps of each of those two.")
     epochs: int = changed(WriterSettings, "epochs", 1)
-    least_pretrain_steps: int = option(1400, "More epochs are added to reach this.", low=1)
+    least_pretrain_steps: int = length_option(1400, "More epochs are added to reach this.")
     dropout: float = changed(WriterSettings, "dropout", 0.1)
-    policy_steps: int = option(1200, "The most steps of RL; 0 leaves it out.", low=0)
+    policy_steps: int = length_option(1200, "The most steps of RL; 0 leaves it out.", low=0)
     policy_learning_rate: float = changed(WriterSettings, "policy_learning_rate", 7e-4)
     samples_per_sentence: int = option(
         4, "RL samples --batch_size transfers a step, this many of each sentence.", low=2, high=64)
@@ -85,6 +88,20 @@ class StyleSettings(PolicySettings, WriterSettings, StyleDataSettings):
         super().__post_init__()
         if self.policy_steps and self.batch_size % self.samples_per_sentence:
             raise UserError("--batch_size must be a multiple of --samples_per_sentence.")
+
+    def unused(self) -> dict[str, str]:
+        policy = "policy_learning_rate samples_per_sentence content_weight rl_weight fluency_weight"
+        return (
+            super().unused()
+            | idle_if(not self.policy_steps, "with --policy_steps=0", policy)
+            | idle_if(self.model == "no_guider", "with --model=no_guider", "guider_size lookahead")
+        )
+
+    @property
+    def stage_names(self) -> list[str]:
+        if self.policy_steps:
+            return ["classifier", "language_model", "pretrain", "transfer"]
+        return ["classifier", "pretrain"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -100,3 +117,6 @@ class StyleScoringSettings(JudgeSettings):
     export: str | None = path_option(
         None, "Write the transfers to new files, <export>.<source style>.")
     encoding: str | None = option(None, "The files' encoding; by default detected.")
+
+    def unused(self) -> dict[str, str]:
+        return idle_if(not self.samples, "without --samples", "encoding")

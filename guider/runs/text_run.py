@@ -4,23 +4,20 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from guider.data.catalogue import DATASETS
 from guider.data.corpus import Corpus, build_corpus
+from guider.data.splits import NO_PARENT, ParentData
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
-from guider.runs.folder import LATEST, Arrays, RunFolder
-from guider.runs.stored import Setup, StoredRun
+from guider.runs.setup import Request, Setup
+from guider.runs.stored import StoredRun
 from guider.runs.text_settings import TextDataSettings, TextSettings
 from guider.runs.writer_settings import SHAPE_SETTINGS
 
 log = logging.getLogger(__name__)
 
-_SHAPE_SETTINGS = (*SHAPE_SETTINGS, "latent_size")
 
-
-def load_corpus(settings: TextDataSettings) -> Corpus:
+def load_corpus(settings: TextDataSettings, parent: ParentData = NO_PARENT) -> Corpus:
     published = None
     if settings.dataset:
         dataset = DATASETS[settings.dataset]
@@ -37,6 +34,7 @@ def load_corpus(settings: TextDataSettings) -> Corpus:
         vocab_size=settings.vocab_size,
         min_count=settings.min_count,
         max_length=settings.max_length,
+        parent=parent,
     )
     if settings.dataset and published:
         found = corpus.record["sentences_in_train_file"]
@@ -51,45 +49,27 @@ def note_share(record: dict[str, Any], dataset: str, found: int, published: int)
         log.info("This %s has %d sentences; the published set has %d.", dataset, found, published)
 
 
-def _inheritance(settings: TextSettings, corpus: Corpus) -> tuple[list[str], Arrays]:
-    """The stages that --init_from spares this run, and the weights after them."""
-    other = StoredTextRun(RunFolder(settings.init_from or ""))
-    other.check_same_data(corpus)
-    if other.settings.guided != settings.guided:
-        fitting = "gmgan" if other.settings.guided else "seqgan"
-        raise UserError(f"Starting from {other.folder.path} needs --model={fitting}.")
-    other.check_shared(settings, _SHAPE_SETTINGS)
-    if other.has_finished("discriminator"):
-        other.check_shared(settings, ["discriminator_size"])
-        return ["pretrain", "discriminator"], other.finished_weights("discriminator")
-    weights = other.finished_weights("pretrain").items()
-    return ["pretrain"], {k: v for k, v in weights if not k.startswith("discriminator")}
-
-
-def set_up(settings: TextSettings) -> Setup:
-    folder = settings.folder(settings.data_name, settings.model)
-    corpus, weights = load_corpus(settings), None
-    inherited: list[str] = []
-    if settings.init_from and folder.has_checkpoint(LATEST):
-        inherited = folder.describe(StoredTextRun.job)["inherited"] or ["pretrain"]
-    elif settings.init_from:
-        inherited, weights = _inheritance(settings, corpus)
+def set_up(request: Request[TextSettings]) -> Setup:
+    corpus = load_corpus(request.settings, request.parent_data)
 
     def store_data() -> None:
         for split, sentences in (corpus.held_out | {"train": corpus.train_sample}).items():
-            folder.write_json(f"data/{split}.json", list(map(" ".join, sentences)), indent=0)
-        folder.write_arrays("data/train.npz", {"fingerprints": corpus.train_fingerprints})
+            lines = list(map(" ".join, sentences))
+            request.folder.write_json(f"data/{split}.json", lines, indent=0)
 
-    facts = {"inherited": inherited}
-    return Setup(StoredTextRun.job, settings, folder, corpus, store_data, facts, weights, inherited)
+    return request.setup(corpus, store_data)
 
 
 class StoredTextRun(StoredRun[TextSettings]):
     job, stages, settings_type = "text", ("pretrain", "adversarial"), TextSettings
+    shape_settings = (*SHAPE_SETTINGS, "latent_size", "discriminator_size")
 
     def sentences(self, split: str) -> list[list[str]]:
         """Of "train", a shuffled sample."""
         return [line.split() for line in self.folder.read_json(f"data/{split}.json")]
 
-    def train_fingerprints(self) -> np.ndarray:
-        return self.folder.read_arrays("data/train.npz")["fingerprints"]
+    def check_child(self, settings: TextSettings, data: dict[str, Any]) -> None:
+        if self.settings.guided != settings.guided:
+            fitting = "gmgan or vae_g" if self.settings.guided else "seqgan or mle"
+            raise UserError(f"Starting from {self.folder.path} needs --model={fitting}.")
+        super().check_child(settings, data)

@@ -6,9 +6,14 @@ from guider.data.catalogue import DATASETS
 from guider.data.tokenizers import TOKENIZERS
 from guider.errors import UserError
 from guider.runs.judge_settings import JudgeSettings
-from guider.runs.options import Options, changed, option, path_option
+from guider.runs.options import Options, changed, idle_if, length_option, option, path_option
 from guider.runs.settings import AdversarialSettings, DataSettings, SamplingSettings
-from guider.runs.writer_settings import TASK_HELP, WriterSettings
+from guider.runs.writer_settings import (
+    GUIDER_SETTINGS,
+    TASK_HELP,
+    FeatureMatchingSettings,
+    WriterSettings,
+)
 
 # fmt: off
 
@@ -22,13 +27,10 @@ class TextDataSettings(DataSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TextSettings(AdversarialSettings, WriterSettings, TextDataSettings):
+class TextSettings(TextDataSettings, AdversarialSettings, FeatureMatchingSettings):
     model: str = option(
         "gmgan", "vae_g is GMGAN before RL; mle is a plain LSTM; seqgan is mle with rollouts.",
         choices=("gmgan", "vae_g", "seqgan", "mle"))
-    init_from: str | None = path_option(
-        None, "A run of the same data and sizes, whose pretraining this one takes over.",
-        per_call=True)
     reward: str = option(
         "both", "The discriminator's final reward, the feature-matching reward, or their product.",
         choices=("both", "final", "feature"))
@@ -46,19 +48,32 @@ class TextSettings(AdversarialSettings, WriterSettings, TextDataSettings):
     free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
 
     discriminator_size: int = option(256, "The discriminator's filters.", low=4, high=8192)
-    discriminator_pretrain_steps: int = option(1000, "The most steps of that stage.", low=1)
+    discriminator_pretrain_steps: int = length_option(1000, "The most steps of that stage.")
     discriminator_learning_rate: float = option(3e-3, "In both its stages.", low=0, high=1)
-    adversarial_steps: int = option(1000, "The most policy steps.", low=1)
+    adversarial_steps: int = length_option(1000, "The most policy steps.")
     average_rewards: bool = option(
         True, "Take the discounted mean of feature rewards. Their sum makes sentences grow.")
     rollouts: int = option(4, "SeqGAN's completions of each prefix.", low=1, high=256)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.init_from and not self.reinforced:
-            raise UserError("--init_from starts RL, so it needs --model=gmgan or seqgan.")
-        if self.reward != "both" and self.model != "gmgan":
-            raise UserError(f"--reward={self.reward} is an ablation of --model=gmgan.")
+    def unused(self) -> dict[str, str]:
+        model, reward = f"with --model={self.model}", f"with --reward={self.reward}"
+        adversary = (
+            "discriminator_size discriminator_pretrain_steps discriminator_learning_rate "
+            "generator_steps discriminator_steps")
+        policy = f"adversarial_steps policy_learning_rate rl_weight {adversary}"
+        return (
+            idle_if(self.reward == "final", reward, "discount average_rewards")
+            | idle_if(self.reward == "feature", reward, adversary)
+            | idle_if(not self.reinforced, model, policy)
+            | idle_if(not self.guided, model, f"{GUIDER_SETTINGS} latent_size free_nats")
+            | idle_if(self.model != "gmgan", model, "reward discount average_rewards")
+            | idle_if(self.model != "seqgan", model, "rollouts")
+        )
+
+    @property
+    def stage_names(self) -> list[str]:
+        runs = {"pretrain": True, "discriminator": self.judged, "adversarial": self.reinforced}
+        return [name for name, wanted in runs.items() if wanted]
 
     @property
     def guided(self) -> bool:
@@ -103,9 +118,11 @@ class RunScoringSettings(JudgeSettings, SelfBleuSettings, SamplingSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.temperatures != RunScoringSettings.temperatures and not self.sweep:
-            raise UserError("--temperatures goes with --sweep.")
         self.swept()
+
+    def unused(self) -> dict[str, str]:
+        swept = idle_if(not self.sweep, "without --sweep", "temperatures judge_dir judge_steps")
+        return swept | idle_if(self.at_self_bleu is not None, "with --at_self_bleu", "temperature")
 
     def swept(self) -> list[float]:
         try:

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from guider.runs.options import Options, option
+from guider.runs.options import Options, length_option, option
 
 TASK_HELP = "The job to train; a --dataset implies it."
 SHAPE_SETTINGS = (
@@ -15,6 +15,7 @@ SHAPE_SETTINGS = (
     "gate",
     "tie_embeddings",
 )
+GUIDER_SETTINGS = "guider_size feature_size window lookahead gate order_weight"
 
 # fmt: off
 
@@ -33,10 +34,14 @@ class WriterSettings(Options):
         choices=("output", "logits"))
     tie_embeddings: bool = option(True, "Share the generator's input and output embeddings.")
 
-    epochs: int = option(20, "The most passes over the text in pretraining.", low=1)
+    epochs: int = length_option(20, "The most passes over the text in pretraining.")
     learning_rate: float = option(4e-3, "Pretraining's peak rate.", low=0, high=1)
     dropout: float = option(0.3, "On the generator's input and output.", low=0, high=0.95)
     order_weight: float = option(
         1.0, "The weight of the word-order loss, which keeps the encoder alive.", low=0)
     policy_learning_rate: float = option(2e-4, "The peak rate of RL.", low=0, high=1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FeatureMatchingSettings(WriterSettings):
     discount: float = option(0.25, "γ, which discounts feature-matching rewards.", low=0, high=1)

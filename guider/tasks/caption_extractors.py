@@ -98,6 +98,7 @@ class EncoderPretraining(Stage):
     name = "encoder"
     time_share = 0.05
     validate_every = 400
+    keeps_own_weights, old_checkpoint = True, "rescored"
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from guider.data.corpus import Corpus
 from guider.data.vocabulary import PAD
-from guider.engine.adversarial import rival_turn, verdict_losses
+from guider.engine.adversarial import beats_chance, rival_turn, verdict_losses
 from guider.engine.batching import Batches
 from guider.engine.cluster import IDS, Batch, Cluster, Logs, mean_of
 from guider.engine.noise import Dropout, Noise
@@ -51,6 +51,9 @@ class TextJob:
             if settings.reinforced:
                 self.stages.append(AdversarialTraining(self))
 
+    def build_model(self, words: int, labels: int) -> TextModel:
+        return TextModel(self.settings, words)
+
     def batches(self, name: str, by_length: bool) -> Batches:
         train, settings = self.corpus.train, self.settings
         lengths = train.lengths if by_length else None
@@ -73,7 +76,7 @@ class Pretraining(Stage):
     """Line 2: the generator and encoder as a VAE, and the guider on equation 9, together."""
 
     name = "pretrain"
-    time_share = 0.75
+    time_share = 0.7
 
     def __init__(self, job: TextJob) -> None:
         self.job, settings = job, job.settings
@@ -115,8 +118,9 @@ class DiscriminatorPretraining(Stage):
     """Line 2, and lines 8 to 11: real sentences against fresh samples."""
 
     name = "discriminator"
-    time_share = 0.05
+    time_share = 0.12
     validate_every = 200
+    keeps_own_weights, old_checkpoint = True, "rescored"
 
     def __init__(self, job: TextJob, name: str = name) -> None:
         self.name, self.job, settings = name, job, job.settings
@@ -154,7 +158,8 @@ class DiscriminatorPretraining(Stage):
         real = self._judge(validator.text.padded(np.arange(count)))
         fake = self._judge(np.array(list(validator.sampler.sample(count)), np.int32))
         loss, accuracy = (float(np.mean(values)) for values in verdict_losses(real, fake))
-        return Validation(-loss, {"loss": loss, "accuracy": accuracy})
+        reliable = beats_chance(accuracy, 2 * count)
+        return Validation(-loss, {"loss": loss, "accuracy": accuracy}, reliable=reliable)
 
 
 def baselined(values: tf.Tensor, samples: Packed) -> tf.Tensor:
@@ -168,9 +173,9 @@ class AdversarialTraining(Stage):
     the features or the predictions that reward it."""
 
     name = "adversarial"
-    time_share = 0.2
+    time_share = 0.18
     validate_every = 150
-    validates_start = True
+    validates_start = needs_reward_model = True
 
     def __init__(self, job: TextJob) -> None:
         self.job, settings = job, job.settings

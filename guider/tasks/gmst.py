@@ -28,7 +28,6 @@ from guider.models.caption_model import CaptionModel
 from guider.models.rewards import feature_rewards, guider_objective, self_critical_q_values
 from guider.models.tags import FOLDS
 from guider.models.writer import Reading
-from guider.runs.caption_run import stage_names
 from guider.runs.caption_settings import CaptionSettings
 from guider.runs.samples import SHOWN
 from guider.tasks.caption_extractors import EncoderPretraining, TagTraining
@@ -61,7 +60,10 @@ class CaptionJob:
                 "pretrain": lambda: Pretraining(self),
                 "self_critical": lambda: SelfCriticalTraining(self),
             }
-            self.stages: list[Stage] = [kinds[name]() for name in stage_names(settings)]
+            self.stages: list[Stage] = [kinds[name]() for name in settings.stage_names]
+
+    def build_model(self, words: int, labels: int) -> CaptionModel:
+        return CaptionModel(self.settings, words, self.corpus.features.shape[1])
 
     def batch(self, rows: np.ndarray) -> Batch:
         """Those captions, with their images."""
@@ -92,6 +94,7 @@ class Pretraining(Stage):
 
     name = "pretrain"
     time_share = 0.45
+    keeps_own_weights = True
 
     def __init__(self, job: CaptionJob) -> None:
         self.job, settings, model = job, job.settings, job.model

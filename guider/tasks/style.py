@@ -76,6 +76,9 @@ class StyleJob:
             if settings.policy_steps:
                 self.stages.append(TransferTraining(self))
 
+    def build_model(self, words: int, labels: int) -> StyleModel:
+        return StyleModel(self.settings, words, labels)
+
     def batch(self, name: str, batches: Batches, step: int) -> Batch:
         batch = batch_of(self.train, batches.rows(step))
         if not self.settings.style_noise:
@@ -118,6 +121,7 @@ class Pretraining(Stage):
 
     name = "pretrain"
     time_share = 0.35
+    keeps_own_weights, old_checkpoint = True, "rescored"
 
     def __init__(self, job: StyleJob) -> None:
         self.job, settings, adversary = job, job.settings, job.model.adversary
@@ -167,7 +171,8 @@ class TransferTraining(Stage):
     name = "transfer"
     time_share = 0.5
     validate_every = 200
-    validates_start = True
+    validates_start = needs_reward_model = True
+    old_checkpoint = "rescored"
 
     def __init__(self, job: StyleJob) -> None:
         self.job, settings = job, job.settings

@@ -35,7 +35,7 @@ class SampleScorer:
         self._run, self._settings = run, settings
         self._draw = functools.lru_cache(maxsize=2)(draw)
         self.references = run.sentences(settings.split)
-        self._fingerprints = run.train_fingerprints()
+        self._fingerprints = run.fingerprints()
         compared = settings.sweep or settings.at_self_bleu is not None
         self._set_size = settings.self_bleu_samples or (SELF_BLEU_SET if compared else None)
 

@@ -9,6 +9,7 @@ import pytest
 from guider import api, caption, evaluate, generate, train
 from guider.errors import UserError
 from guider.models import resnet
+from guider.runs.caption_settings import CaptionSettings
 from guider.runs.folder import RunFolder
 from guider.tasks import gmst
 from tests import toy as text_toy
@@ -71,7 +72,7 @@ def test_features_of_another_kind_and_bad_pictures_are_refused(run_dir, options,
 
 
 def test_an_export_scores_as_its_run_does(run_dir, options, tmp_path, capsys):
-    run, export = api.load(run_dir), tmp_path / "results.json"
+    run, export = api.load(run_dir, checkpoint="self_critical"), tmp_path / "results.json"
     of_run = run.evaluate(export=export)
     evaluate.main([f"--samples={export}", f"--references={options['train_file']}", "--json"])
     assert json.loads(capsys.readouterr().out).items() <= of_run.items()
@@ -88,7 +89,7 @@ def test_rl_from_a_pretrained_run_resumes_to_the_same_weights(
         {gmst.SelfCriticalTraining: 3},
         monkeypatch,
     )
-    assert list(RunFolder(tmp_path).read_results()["stages"]) == ["self_critical"]
+    assert list(RunFolder(tmp_path).read_progress().stages) == ["self_critical"]
     np.testing.assert_equal(
         *(RunFolder(run).read_checkpoint("self_critical") for run in (tmp_path, run_dir))
     )
@@ -99,19 +100,20 @@ def test_rl_from_a_pretrained_run_resumes_to_the_same_weights(
     [
         ({"hidden_size": 8}, "has --hidden_size=16, not 8"),
         ({"features": "tags"}, "has --features=resnet, not tags"),
-        ({"vocab_size": 5}, "trained on other data"),
+        ({"extractor": "resnet152"}, "read other features"),
         ({"model": "scst", "scst_base": "ae"}, "has a guider"),
-        ({"model": "ae"}, "needs --model=gmst or scst"),
     ],
 )
 def test_a_start_that_does_not_fit_is_refused(changes, message, run_dir, options, tmp_path):
     with pytest.raises(UserError, match=message):
-        api.train(**options | changes, init_from=run_dir, run_dir=tmp_path)
+        api.train(
+            **CaptionSettings.in_effect(options | changes), init_from=run_dir, run_dir=tmp_path
+        )
 
 
 def test_the_papers_captioner_trains_on_coco_captions(coco_like, tmp_path):
     small = toy.TINY | {"max_steps": 2, "samples_per_image": 1, "features": "tags"}
     small |= {"data_dir": coco_like, "run_dir": tmp_path}
     train.main(text_toy.flags_in("paper/coco_captions") + text_toy.as_flags(small))
-    scores = api.load(tmp_path).evaluate()
+    scores = api.load(tmp_path, checkpoint="self_critical").evaluate()
     assert (scores["stage"], scores["extractor"]) == ("self_critical", "resnet152")

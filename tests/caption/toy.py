@@ -16,7 +16,6 @@ TINY = {
     "hidden_size": 16,
     "guider_size": 10,
     "feature_size": 12,
-    "tag_size": 16,
     "batch_size": 16,
     "samples_per_image": 2,
     "min_count": 1,
@@ -50,7 +49,7 @@ def job(files, cluster=None, **options):
     from guider.runs.caption_settings import CaptionSettings
     from guider.tasks.gmst import CaptionJob
 
-    settings = CaptionSettings.create(TINY | files | options)
+    settings = CaptionSettings(**TINY | files | options)
     return CaptionJob(settings, load_corpus(settings, None), cluster or Cluster(settings))
 
 

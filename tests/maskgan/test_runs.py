@@ -106,9 +106,8 @@ def test_text_without_labels_trains_and_fills(tmp_path):
 def test_augment_writes_new_examples_of_the_same_label(review_run, tmp_path, filtered):
     real = [(f"{text} {text}", label.title()) for text, label in toy.REVIEWS[::8]]
     source, target = toy.write_reviews(tmp_path / "in.csv", real), tmp_path / "out.jsonl"
-    count = api.augment(
-        review_run, input=source, output=target, copies=2, filter=filtered, **toy.TINY_CLASSIFIER
-    )
+    how = {"filter": True, **toy.TINY_CLASSIFIER} if filtered else {}
+    count = api.augment(review_run, input=source, output=target, copies=2, **how)
     made = list(read_examples(target, "text", "label", None))
     assert 150 < count == len(made) <= 200
     assert {label for _, label in made} == {"Good", "Bad"}
@@ -142,7 +141,7 @@ def test_a_failed_augment_leaves_no_file(review_run, reviews_file, tmp_path, mon
         ("augment", ["{run}", "--input={file}"], "both --input and --output"),
         ("train", [], "Give --dataset=imdb"),
         ("train", ["--stages=generator,lm"], "in that order"),
-        ("train", ["--train_file={file}", "--init_from=x"], "RUN_DIR:STAGE"),
+        ("train", ["--train_file={file}", "--init_from=x"], "x is not a run folder"),
         ("train", ["--train_file={file}", "--glove_file=absent"], "Cannot read absent"),
     ],
 )

@@ -41,7 +41,7 @@ def job(train_file, **options):
     from maskgan.settings import MaskGanSettings
     from maskgan.stages import MaskGanJob
 
-    settings = MaskGanSettings.create({**TINY, "train_file": train_file, **options})
+    settings = MaskGanSettings(**{**TINY, "train_file": train_file, **options})
     return MaskGanJob(settings, load_corpus(settings), Cluster(settings))
 
 

@@ -47,5 +47,5 @@ def job(files, cluster=None, **options):
     from guider.runs.style_settings import StyleSettings
     from guider.tasks.style import StyleJob
 
-    settings = StyleSettings.create(TINY | files | options)
+    settings = StyleSettings(**TINY | files | options)
     return StyleJob(settings, load_corpus(settings), cluster or Cluster(settings))

@@ -1,0 +1,102 @@
+"""Does a run on later State of the Union addresses help with a few from before 1900? Prints JSON.
+
+Its runs and scores are kept under --run_dir, and the same command resumes.
+
+  python -m experiments.fine_tuning --run_dir=runs/fine_tuning
+"""
+
+import dataclasses
+import functools
+import json
+import random
+from pathlib import Path
+from typing import Any
+
+from benchmarks.timing import hardware
+from experiments.study import Study
+from guider import api, cli
+from guider.data.catalogue import sotu_sentences
+from guider.data.saving import write_text
+from guider.data.splits import ParentData
+from guider.engine.training import train_job
+from guider.runs import text_run
+from guider.runs.options import Options, option, path_option
+from guider.runs.setup import Request
+from guider.tasks.gmgan import TextJob
+
+SIZES = {"train": 2000, "valid": 500, "test": 2000}
+_LATER = 1900
+# The default validates a corpus this small only every six epochs, which may wrong either side.
+_SCHEDULES: dict[str, dict[str, Any]] = {"defaults": {}, "validated_often": {"validate_every": 10}}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Design(Options):
+    run_dir: str = path_option("runs/fine_tuning", "Where its runs are kept.", per_call=True)
+    parent_epochs: int = option(5, "Passes over the later addresses.", low=1)
+    seeds: int = option(3, "Of the runs on the early addresses.", low=1, per_call=True)
+
+
+class Comparison(Study):
+    def __init__(self, design: Design) -> None:
+        super().__init__(design.run_dir, design.lasting())
+        early = sorted(set(sotu_sentences(range(_LATER))))
+        random.Random(0).shuffle(early)
+        self.files: dict[str, Path] = {}
+        for split, size in SIZES.items():
+            self.files[f"{split}_file"], early = self._saved(split, early[:size]), early[size:]
+        later = self._saved("later", sotu_sentences(range(_LATER, 10_000)))
+        epochs, folder = design.parent_epochs, self.root / "parent"
+        self.parent = api.load(
+            api.train(train_file=later, model="mle", epochs=epochs, run_dir=folder)
+        )
+
+    def _saved(self, name: str, lines: list[str]) -> Path:
+        write_text(path := self.root / f"{name}.txt", "\n".join(lines))
+        return path
+
+    def _from_scratch(self, options: dict[str, Any]) -> Path:
+        """With the fine-tuned run's vocabulary and splits, and fresh weights."""
+        request, parent = Request(text_run.StoredTextRun, options), self.parent.stored
+        request.parent_data = ParentData(parent.vocabulary.words, parent.fingerprints())
+        if (setup := text_run.set_up(request)).needs_training():
+            train_job(setup, TextJob)
+        return setup.folder.path
+
+    def row(self, schedule: str, seed: int) -> dict[str, Any]:
+        options = self.files | _SCHEDULES[schedule] | {"model": "mle", "seed": seed}
+        name = f"{schedule}_{seed}"
+        tuned = api.train(
+            **options, init_from=self.parent.run_dir, run_dir=self.root / f"tuned_{name}"
+        )
+        scratch = self._from_scratch(options | {"run_dir": self.root / f"scratch_{name}"})
+        runs = {
+            "parent": api.load(tuned, checkpoint="start"),
+            "from_scratch": api.load(scratch),
+            "fine_tuned": api.load(tuned, checkpoint="pretrain"),
+        }
+        assert len({tuple(run.stored.vocabulary.words) for run in runs.values()}) == 1
+        scores = {name: run.evaluate(num_samples=2)["nll"] for name, run in runs.items()}
+        return scores | {"data": runs["fine_tuned"].stored.data}
+
+
+def _run(values: cli.Values) -> None:
+    design = Design.create(values)
+    study, results = Comparison(design), dict[str, Any]()
+    for schedule in _SCHEDULES:
+        rows = [
+            study.scores(f"{schedule}_{seed}", functools.partial(study.row, schedule, seed))
+            for seed in range(design.seeds)
+        ]
+        results[schedule] = {key: [row[key] for row in rows] for key in rows[0] if key != "data"}
+    results |= {
+        "data": rows[0]["data"],
+        "parent_data": study.parent.stored.data,
+        "settings": design.lasting(),
+        "hardware": f"{hardware()}, {study.parent.precision}",
+    }
+    print(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    cli.run(_run, __doc__, [Design])
