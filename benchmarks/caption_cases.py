@@ -9,13 +9,13 @@ import numpy as np
 from benchmarks.timing import Case, stepping
 from guider.data.vocabulary import PAD
 from guider.engine.cluster import Cluster
-from guider.engine.decoding import write_freely
-from guider.engine.noise import Noise
-from guider.models import resnet
-from guider.models.tags import FOLDS
-from guider.runs.caption_run import load_corpus
-from guider.runs.caption_settings import CaptionSettings
-from guider.tasks.gmst import CaptionJob, SelfCriticalTraining
+from guider.jobs.caption import resnet
+from guider.jobs.caption.run import load_corpus
+from guider.jobs.caption.settings import CaptionSettings
+from guider.jobs.caption.stages import CaptionJob, SelfCriticalTraining
+from guider.jobs.caption.tags import FOLDS
+from guider.nn.decoding import write_freely
+from guider.nn.noise import Noise
 
 # Enough for samples to read like captions, which the reward's cost depends on.
 _WARM_UP_STEPS = 100

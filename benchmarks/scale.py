@@ -26,7 +26,7 @@ from benchmarks.timing import (
     stepping,
 )
 from guider import cli
-from guider.data.catalogue import DATASETS
+from guider.jobs.text.datasets import DATASETS
 
 _SIZES = [f"--{name}={size}" for name, size in TEXT_SIZES.items()]
 
@@ -41,9 +41,9 @@ def first_step(module: str, run_dir: Path, *arguments: object) -> Figures:
 def step_rates(train_file: Path) -> Figures:
     """Words a second in GMGAN's steps. Meant for a fresh process, whose memory it reports."""
     from guider.engine.cluster import Cluster
-    from guider.runs.text_run import load_corpus
-    from guider.runs.text_settings import TextSettings
-    from guider.tasks.gmgan import AdversarialTraining, TextJob
+    from guider.jobs.text.run import load_corpus
+    from guider.jobs.text.settings import TextSettings
+    from guider.jobs.text.stages import AdversarialTraining, TextJob
 
     settings = TextSettings(
         train_file=str(train_file), tokenizer="spaces", vocab_size=50_000, **TEXT_SIZES

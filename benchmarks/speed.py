@@ -3,7 +3,6 @@
 python -m benchmarks.speed --data_dir=data --json [CASE...]
 """
 
-import dataclasses
 import functools
 import json
 import statistics
@@ -28,7 +27,6 @@ MASKGAN_CASES = ("maskgan_pretrain", "maskgan_policy_step")
 CASES = (*TEXT_CASES, "cider", *MASKGAN_CASES)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings(DataOption):
     rounds: int = option(3, "Timed turns for each side.", low=1)
     samples: int = option(10_000, "Sentences to sample and to score.", low=2, high=10_000)
@@ -57,7 +55,7 @@ def _measure(values: cli.Values, *names: str) -> None:
     from benchmarks.caption_cases import CaptionCases
     from benchmarks.maskgan_cases import MaskGanCases
     from benchmarks.text_cases import TextCases
-    from guider.engine import devices
+    from guider.nn import devices
 
     options = {key: values[key] for key in ("precision", "softmax_samples") if key in values}
     text = functools.cache(lambda: TextCases(settings.data_dir, settings.samples, **options))
@@ -86,4 +84,4 @@ def _measure(values: cli.Values, *names: str) -> None:
 
 
 if __name__ == "__main__":
-    cli.run(_measure, __doc__, [Settings, cli.Output], positional=True)
+    cli.run(_measure, __doc__, [Settings], positional=True, prints_json=True)

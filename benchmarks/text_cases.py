@@ -9,10 +9,10 @@ from benchmarks.baselines import StockLSTM
 from benchmarks.timing import TEXT_SIZES, Case, Work, own_steps, rate, stepping
 from guider.engine.batching import Batches
 from guider.engine.cluster import Cluster
+from guider.jobs.text.run import load_corpus
+from guider.jobs.text.settings import TextSettings
+from guider.jobs.text.stages import AdversarialTraining, TextJob
 from guider.metrics.samples import REPORTED_ORDERS, score_samples
-from guider.runs.text_run import load_corpus
-from guider.runs.text_settings import TextSettings
-from guider.tasks.gmgan import AdversarialTraining, TextJob
 
 # Enough for samples to be of news length, which the sampling and policy cases depend on.
 _WARM_UP_STEPS = 100

@@ -25,7 +25,6 @@ TEXT_SIZES: dict[str, Any] = {
 }  # fmt: skip
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class DataOption(Options):
     data_dir: str = path_option(
         os.environ.get("GUIDER_DATA_DIR", "data"), "Where the data sets are (GUIDER_DATA_DIR)."

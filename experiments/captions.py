@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.timing import hardware
 from experiments.study import Study
 from guider import api, cli
+from guider.jobs.caption.settings import CaptionSettings, MeteorSettings
 from guider.metrics.captions import ReferenceSet, interval, resamplings
-from guider.runs.caption_settings import CaptionSettings, MeteorSettings
 
 SEEDS = 3
 _RL_MODELS = ("scst", "gmst")

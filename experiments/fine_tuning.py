@@ -5,7 +5,6 @@ Its runs and scores are kept under --run_dir, and the same command resumes.
   python -m experiments.fine_tuning --run_dir=runs/fine_tuning
 """
 
-import dataclasses
 import functools
 import json
 import random
@@ -15,14 +14,14 @@ from typing import Any
 from benchmarks.timing import hardware
 from experiments.study import Study
 from guider import api, cli
-from guider.data.catalogue import sotu_sentences
 from guider.data.saving import write_text
 from guider.data.splits import ParentData
 from guider.engine.training import train_job
+from guider.jobs.text.datasets import sotu_sentences
+from guider.jobs.text.stages import TextJob
 from guider.runs import text_run
 from guider.runs.options import Options, option, path_option
 from guider.runs.setup import Request
-from guider.tasks.gmgan import TextJob
 
 SIZES = {"train": 2000, "valid": 500, "test": 2000}
 _LATER = 1900
@@ -30,7 +29,6 @@ _LATER = 1900
 _SCHEDULES: dict[str, dict[str, Any]] = {"defaults": {}, "validated_often": {"validate_every": 10}}
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class Design(Options):
     run_dir: str = path_option("runs/fine_tuning", "Where its runs are kept.", per_call=True)
     parent_epochs: int = option(5, "Passes over the later addresses.", low=1)

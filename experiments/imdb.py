@@ -5,7 +5,6 @@ Its runs and scores are kept under --run_dir, and the same command resumes.
   python -m experiments.imdb --flagfile=flags/cpu/imdb.cfg --run_dir=runs/imdb
 """
 
-import dataclasses
 import functools
 import json
 from typing import Any
@@ -53,8 +52,8 @@ class Comparison:
             learning_rate=settings.policy_learning_rate,
         )  # fmt: skip
 
-    def exam(self, span: int | None = None) -> evaluation.Exam:
-        return evaluation.Exam.of(
+    def masked(self, span: int | None = None) -> evaluation.MaskedWindows:
+        return evaluation.MaskedWindows.of(
             self.test, self.settings.length, span or self.settings.span, WINDOWS
         )
 
@@ -64,36 +63,38 @@ class Comparison:
         return train_classifier(data, self.study.classifier)
 
     def real(self) -> dict[str, Any]:
-        run, exam = self.study.load("conditional"), self.exam()
+        run, masked = self.study.load("conditional"), self.masked()
         return {
-            **evaluation.real_text_scores(run.scorer, exam),
+            **evaluation.real_text_scores(run.scorer, masked),
             **evaluation.classifier_scores(self.judge, self.test, self.settings.length),
-            "examples": _shown(run, exam.windows, exam),
+            "examples": _shown(run, masked.windows, masked),
         }
 
     def model(self, name: str) -> dict[str, Any]:
-        run, exam = self.study.load(name), self.exam()
+        run, masked = self.study.load(name), self.masked()
         scores: dict[str, Any] = {"step": run.step}
-        scores |= evaluation.language_scores(run.scorer, exam, 0, run.stage != "generator")
+        scores |= evaluation.language_scores(run.scorer, masked, 0, run.stage != "generator")
         if name in ("unconditional", "conditional", "mixer"):
             labelled = functools.partial(
-                evaluation.label_scores, run.scorer, self.judge, exam, len(run.labels)
+                evaluation.label_scores, run.scorer, self.judge, masked, len(run.labels)
             )
             scores |= {f"unguided_{key}": value for key, value in labelled(UNGUIDED).items()}
             if name != "unconditional":
                 scores |= labelled(GuidedSampling())
         few = slice(_EXAMPLES)
         return scores | {
-            "examples": _shown(run, run.scorer.fill(exam.windows.take(few), exam.mask[few]), exam)
+            "examples": _shown(
+                run, run.scorer.fill(masked.windows.take(few), masked.mask[few]), masked
+            )
         }
 
     def cooled(self, unique_4grams: float) -> dict[str, Any]:
         """The pretrained model at the temperature that gives this diversity."""
-        scorer, exam = self.study.load("conditional").scorer, self.exam()
+        scorer, masked = self.study.load("conditional").scorer, self.masked()
 
         def measure(temperature: float) -> dict[str, float]:
-            how = dataclasses.replace(UNGUIDED, temperature=temperature)
-            scores = scorer.fill_scores(scorer.fill(exam.windows, exam.mask, how), exam.mask)
+            how = UNGUIDED.replace(temperature=temperature)
+            scores = scorer.fill_scores(scorer.fill(masked.windows, masked.mask, how), masked.mask)
             return scores | {"repeated_4grams": 1 - scores["unique_4grams"]}
 
         found, reached = scores_at("repeated_4grams", 1 - unique_4grams, measure, refinements=1)
@@ -105,13 +106,13 @@ class Comparison:
             scorer = self.study.load(name).scorer
             for span in SHORT_SPANS:
                 found[f"{name}_span_{span}"] = evaluation.language_scores(
-                    scorer, self.exam(span), 0, False
+                    scorer, self.masked(span), 0, False
                 )
         return found
 
 
-def _shown(run: TrainedMaskGan, fills: Windows, exam: evaluation.Exam) -> list[str]:
-    shown = shown_fills(run.stored.vocabulary, run.labels, fills, exam.mask)[:_EXAMPLES]
+def _shown(run: TrainedMaskGan, fills: Windows, masked: evaluation.MaskedWindows) -> list[str]:
+    shown = shown_fills(run.stored.vocabulary, run.labels, fills, masked.mask)[:_EXAMPLES]
     return [as_line(sample | {"label": ""}) for sample in shown]
 
 

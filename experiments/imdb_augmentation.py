@@ -1,6 +1,5 @@
 """Do fills make a classifier better? Against controls, at equal training steps."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -41,7 +40,7 @@ def _one_draw(study: MaskGanStudy, draw: int) -> dict[str, Any]:
     )  # fmt: skip
     run = study.load(name)
     data = run.classifier_data()
-    settings = dataclasses.replace(study.classifier, classifier_steps=_CLASSIFIER_STEPS)
+    settings = study.classifier.replace(classifier_steps=_CLASSIFIER_STEPS)
     sources = evaluation.source_windows(
         data.train, length, study.settings.span, _ADDED_WINDOWS, draw
     )

@@ -13,7 +13,7 @@ class Study:
         # Refuses other settings, which the stored scores would not reflect.
         self._scores = RunFolder(self.root / "scores")
         if self._scores.started:
-            self._scores.check_same(self._scores.describe("study"), {"settings": settings})
+            self._scores.check_same(self._scores.read_json("run.json"), {"settings": settings})
         else:
             self._scores.start("study", {"settings": settings})
 

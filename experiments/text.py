@@ -7,7 +7,6 @@ main table's runs.
   python -m experiments.text --flagfile=flags/cpu/emnlp.cfg --run_dir=runs/emnlp --ablation
 """
 
-import dataclasses
 import functools
 import json
 from collections.abc import Mapping, Sequence
@@ -19,10 +18,10 @@ from benchmarks.timing import hardware
 from experiments.study import Study
 from guider import api, cli
 from guider.errors import UserError
+from guider.jobs.text.settings import RunScoringSettings, TextSettings
 from guider.reporting import published
 from guider.runs.folder import RunFolder
 from guider.runs.options import Options, changed, option
-from guider.runs.text_settings import RunScoringSettings, TextSettings
 
 Row = dict[str, Any]
 
@@ -33,7 +32,6 @@ _BY_SEED = (
 )  # fmt: skip
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class Design(Options):
     ablation: bool = option(False, "Tables 10 and 11, in place of the main ones.", per_call=True)
     seeds: int = option(3, "Seeds of each RL stage.", low=1, per_call=True)
@@ -45,7 +43,9 @@ class Design(Options):
     at_self_bleu: float | None = option(None, "By default the paper's GMGAN's.", low=0, high=1)
     num_samples: int = changed(RunScoringSettings, "num_samples", 10_000)
     temperatures: str = changed(RunScoringSettings, "temperatures", "0.7,0.85,1")
-    judge_steps: int = changed(RunScoringSettings, "judge_steps", RunScoringSettings.judge_steps)
+    judge_steps: int = changed(
+        RunScoringSettings, "judge_steps", RunScoringSettings.default("judge_steps")
+    )
 
 
 class Tables(Study):

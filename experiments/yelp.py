@@ -6,7 +6,6 @@ Each folder <data_dir>/<dataset>/published/NAME with test.0.tsf and test.1.tsf a
   python -m experiments.yelp --dataset=yelp --run_dir=runs/yelp
 """
 
-import dataclasses
 import functools
 import json
 import tempfile
@@ -17,18 +16,19 @@ from benchmarks.timing import Figures, command, hardware
 from experiments.study import Study
 from guider import api, cli
 from guider.data.tokenizers import Tokenizer
+from guider.jobs.style.settings import StyleScoringSettings, StyleSettings
 from guider.runs.judge_settings import JudgeSettings
 from guider.runs.options import Options, option
-from guider.runs.style_settings import StyleScoringSettings, StyleSettings
 
 PAPER_FLAGS = Path(__file__).parents[1] / "flags/paper/style.cfg"
 _APPENDED = {"negative": "awful", "positive": "great"}
 _EXAMPLES = 12
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class Judging(Options):
-    judge_steps: int = option(JudgeSettings.judge_steps, "The most steps of each judge.", low=1)
+    judge_steps: int = option(
+        JudgeSettings.default("judge_steps"), "The most steps of each judge.", low=1
+    )
 
 
 class Comparison(Study):

@@ -1,144 +1,139 @@
 """The Python interface: train, load, score and report. Keywords are the commands' flags.
 
+Where a flag takes a file of examples, a list of them will do, and where it takes commas, a list.
 TensorFlow is imported only once the input has been checked, and never to score text.
 """
 
 import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
-import numpy as np
-
-from guider.data.features import write_features
+from guider import keywords
 from guider.data.files import read_lines, user_path
+from guider.data.in_memory import as_files
 from guider.data.pictures import pictures_in
 from guider.data.saving import new_file
-from guider.data.sentences import fingerprint
-from guider.data.tokenizers import Tokenizer
-from guider.distribution import join_cluster
 from guider.errors import UserError, missing_extra
-from guider.metrics import captions as caption_metrics
-from guider.metrics.meteor import meteor
-from guider.metrics.samples import copy_rate, score_samples
+from guider.jobs.caption import scoring as caption_scoring
+from guider.jobs.caption.features import extract, write_features
+from guider.jobs.caption.settings import ExtractionSettings, MeteorSettings
+from guider.jobs.table import GUIDER_JOBS, JOBS, job_of, refuse_foreign
+from guider.jobs.text import scoring as text_scoring
+from guider.jobs.text.settings import TextScoringSettings
 from guider.reporting import ratings
 from guider.reporting.summaries import short_names
-from guider.runs import caption_run, style_run, text_run
-from guider.runs.caption_settings import ExtractionSettings, MeteorSettings
+from guider.results import CaptionScores, Rating, SampleScores
+from guider.runs.documented import with_keywords
 from guider.runs.folder import RunFolder
 from guider.runs.report_settings import PageSettings, RatingSettings, SheetSettings
-from guider.runs.settings import LoadingSettings
-from guider.runs.setup import Request
-from guider.runs.tasks import TASKS, open_run, refuse_foreign, task_of
-from guider.runs.text_settings import TextScoringSettings
+from guider.runs.settings import LoadingSettings, OwnCodeSettings
+
+if TYPE_CHECKING:
+    from guider.jobs.caption.trained import TrainedCaptioner
+    from guider.jobs.style.trained import TrainedStyle
+    from guider.jobs.text.trained import TrainedText
 
 __all__ = [
     "UserError", "average_ratings", "extract_features", "load", "prepare", "rating_sheet", "report",
     "score", "score_captions", "train",
 ]  # fmt: skip
 
-
-def _extract(extractor: str, pixels: np.ndarray) -> np.ndarray:
-    from guider.models import resnet
-
-    return resnet.extract(extractor, pixels)
+TRAINING_SETTINGS = [kind for job in GUIDER_JOBS.values() for kind in job.stored.settings_types()]
+DATA_SETTINGS = [job.data_settings for job in GUIDER_JOBS.values()]
 
 
-_SET_UP: dict[str, Any] = {
-    "text": text_run.set_up,
-    "caption": lambda request: caption_run.set_up(request, _extract),
-    "style": style_run.set_up,
-}
-_LOAD_CORPUS: dict[str, Any] = {
-    "text": text_run.load_corpus,
-    "caption": lambda settings: caption_run.load_corpus(settings, _extract),
-    "style": style_run.load_corpus,
-}
+@with_keywords(*TRAINING_SETTINGS)
+def train(**options: Unpack[keywords.Train]) -> Path:
+    """Trains a model through every stage, or goes on with one, and returns its run folder.
+
+    The defaults shown are text's. `python -m guider.train --task=caption --help` has another job's.
+    """
+    job = job_of(options)
+    if not callable(options.get("model")) and ":" not in str(options.get("model")):
+        refuse_foreign(options, job)
+    with as_files(options, job.columns) as flags:
+        setup = job.set_up(job.request(flags))
+    return job.train(setup)
 
 
-def train(**options: Any) -> Path:
-    """Trains a model through every stage, or resumes one, and returns its run folder."""
-    task = task_of(options)
-    refuse_foreign(options, task)
-    request = Request(TASKS[task].stored, options)
-    join_cluster(request.settings)
-    setup = _SET_UP[task](request)
-    if setup.needs_training():
-        from guider.engine.training import train_job
-        from guider.tasks.registry import JOBS
+@overload
+def load(
+    run_dir: str | Path, task: Literal["text"], **options: Unpack[keywords.Load]
+) -> "TrainedText": ...
+@overload
+def load(
+    run_dir: str | Path, task: Literal["caption"], **options: Unpack[keywords.Load]
+) -> "TrainedCaptioner": ...
+@overload
+def load(
+    run_dir: str | Path, task: Literal["style"], **options: Unpack[keywords.Load]
+) -> "TrainedStyle": ...
+@overload
+def load(
+    run_dir: str | Path, task: None = None, **options: Unpack[keywords.Load]
+) -> "TrainedText | TrainedCaptioner | TrainedStyle": ...
+@with_keywords(LoadingSettings, OwnCodeSettings)
+def load(
+    run_dir: str | Path, task: str | None = None, **options: Unpack[keywords.Load]
+) -> "TrainedText | TrainedCaptioner | TrainedStyle":
+    """Opens a run, for its `evaluate`, and its job's `generate`, `caption` or `transfer`.
 
-        train_job(setup, JOBS[task])
-    return setup.folder.path
+    A `task` refuses a run of another job, and tells an editor which kind it is.
+    """
+    description = (
+        LoadingSettings(run_dir=run_dir).folder().describe(*([task] if task else GUIDER_JOBS))
+    )
+    return JOBS[description["job"]].load({"run_dir": run_dir, **options})
 
 
-def load(run_dir: str | Path, **options: Any) -> Any:
-    """Opens a run, for its `evaluate`, and its job's `generate`, `caption` or `transfer`."""
-    settings = LoadingSettings.create({"run_dir": run_dir, **options})
-    stored = open_run(settings.folder())
-    checkpoint = stored.checkpoint(settings.checkpoint)
-    from guider.tasks.registry import TRAINED
-
-    return TRAINED[stored.job](stored, checkpoint, settings.precision)
-
-
+@with_keywords(TextScoringSettings)
 def score(
     samples: Iterable[str],
     references: Iterable[str],
     training_text: Iterable[str] | None = None,
-    **options: Any,
-) -> dict[str, Any]:
+    **options: Unpack[keywords.Score],
+) -> SampleScores:
     """Scores any system's sentences. With `training_text`, also the share copied from it."""
     settings = TextScoringSettings.create(options)
-    if any(isinstance(lines, str) for lines in (samples, references, training_text)):
-        raise UserError("score takes lists of sentences, not one string or a file name.")
-    split = Tokenizer(settings.tokenizer, settings.lowercase).split
-    words = list(map(split, samples))
-    scores = {
-        "tokenizer": settings.tokenizer,
-        "lowercase": settings.lowercase,
-        **score_samples(words, list(map(split, references)), settings.self_bleu_samples),
-    }
-    if training_text is not None:
-        seen = np.fromiter(map(fingerprint, map(split, training_text)), np.uint64)
-        scores["copy_rate"] = copy_rate(words, seen)
-    return scores
+    return cast(SampleScores, text_scoring.score(samples, references, training_text, settings))
 
 
+@with_keywords(MeteorSettings)
 def score_captions(
-    captions: Sequence[str], references: Sequence[Sequence[str]], **options: Any
-) -> dict[str, Any]:
+    captions: Sequence[str],
+    references: Sequence[Sequence[str]],
+    **options: Unpack[keywords.ScoreCaptions],
+) -> CaptionScores:
     """Scores any system's captions. `references` has a list of sentences for each."""
-    with_meteor, split = MeteorSettings.create(options).meteor, caption_run.COCO_TOKENIZER.split
-    if isinstance(captions, str) or any(isinstance(group, str) for group in references):
-        raise UserError("score_captions takes a list of captions, and a list of lists.")
-    words = list(map(split, captions))
-    groups = [list(filter(None, map(split, group))) for group in references]
-    if not words or len(words) != len(groups) or not all(groups):
-        raise UserError("Scoring needs a caption or more, and for each a reference or more.")
-    scores = caption_metrics.score_captions(words, caption_metrics.ReferenceSet(groups), True)
-    return scores | ({"meteor": meteor(words, groups)} if with_meteor else {})
+    settings = MeteorSettings.create(options)
+    return cast(CaptionScores, caption_scoring.score(captions, references, settings))
 
 
-def extract_features(**options: Any) -> int:
+@with_keywords(ExtractionSettings)
+def extract_features(**options: Unpack[keywords.ExtractFeatures]) -> int:
     """Writes the features of a folder of pictures, and returns their number. It resumes."""
     settings = ExtractionSettings.create(options)
     if not (settings.images and settings.output):
         raise UserError("Give both --images and --output.")
     output = new_file(settings.output, "--output", ".npz")
-    return write_features(pictures_in(Path(settings.images)), settings.extractor, _extract, output)
+    return write_features(pictures_in(Path(settings.images)), settings.extractor, extract, output)
 
 
-def prepare(**options: Any) -> dict[str, Any]:
+@with_keywords(*DATA_SETTINGS)
+def prepare(**options: Unpack[keywords.Prepare]) -> dict[str, Any]:
     """Fetches, tokenises and splits a corpus as training would, and describes it."""
-    task = task_of(options)
-    refuse_foreign(options, task)
-    corpus = _LOAD_CORPUS[task](TASKS[task].data.create(options))
+    job = job_of(options)
+    refuse_foreign(options, job)
+    with as_files(options, job.columns) as flags:
+        corpus = job.load_corpus(job.data_settings.create(flags))
     counts = dict(corpus.record)
     hashes = {f"{split}_sha256": file["sha256"] for split, file in counts.pop("files", {}).items()}
     return counts | hashes | {"top_words": " ".join(corpus.vocabulary.words[:20])}
 
 
-def report(*run_dirs: str | Path, **options: Any) -> Path:
+@with_keywords(PageSettings)
+def report(*run_dirs: str | Path, **options: Unpack[keywords.Report]) -> Path:
     """Writes one HTML page for runs of any job, and returns its path."""
     settings = PageSettings.create(options)
     if not run_dirs:
@@ -148,25 +143,28 @@ def report(*run_dirs: str | Path, **options: Any) -> Path:
     except ImportError as error:
         raise missing_extra("The report", "report") from error
     images = Path(settings.images) if settings.images else None
-    write_page(list(map(user_path, run_dirs)), Path(settings.output), images)
+    jobs = {name: job.presentation for name, job in JOBS.items()}
+    write_page(list(map(user_path, run_dirs)), Path(settings.output), images, jobs)
     return Path(settings.output)
 
 
 def _sentences_to_rate(source: Path, settings: SheetSettings) -> list[str]:
-    count = settings.num_samples
+    count, seed, top_p = settings.num_samples, settings.seed, settings.top_p
     if source.is_dir():
-        run, temperature = load(source), settings.temperature
-        how = {"seed": settings.seed, "top_p": settings.top_p}
+        run, temperature = load(source, "text"), settings.temperature
         if settings.at_self_bleu is not None:
-            temperature = run.temperature_at(settings.at_self_bleu, **how)
-        return run.generate(count, temperature=temperature, **how)
+            temperature = run.temperature_at(settings.at_self_bleu, seed=seed, top_p=top_p)
+        return run.generate(count, temperature=temperature, seed=seed, top_p=top_p)
     lines = [" ".join(line.split()) for line in read_lines(source, settings.encoding)]
     if len(lines := list(filter(None, lines))) < count:
         raise UserError(f"{source} has {len(lines)} sentences, fewer than --num_samples={count}.")
-    return random.Random(settings.seed).sample(lines, count)
+    return random.Random(seed).sample(lines, count)
 
 
-def rating_sheet(*sources: str | Path, **options: Any) -> tuple[Path, Path]:
+@with_keywords(SheetSettings)
+def rating_sheet(
+    *sources: str | Path, **options: Unpack[keywords.RatingSheet]
+) -> tuple[Path, Path]:
     """Writes a blind sheet of text runs' or files' sentences. Returns its path, and its key's."""
     settings, paths = SheetSettings.create(options), list(map(user_path, sources))
     if not (paths and settings.rating_sheet):
@@ -179,7 +177,10 @@ def rating_sheet(*sources: str | Path, **options: Any) -> tuple[Path, Path]:
     return written
 
 
-def average_ratings(*sheets: str | Path, **options: Any) -> dict[str, dict[str, Any]]:
+@with_keywords(RatingSettings)
+def average_ratings(
+    *sheets: str | Path, **options: Unpack[keywords.AverageRatings]
+) -> dict[str, Rating]:
     """Each system's mean rating, from completed sheets."""
     settings = RatingSettings.create(options)
     if not (sheets and settings.rating_key):

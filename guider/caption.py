@@ -4,19 +4,17 @@ python -m guider.caption --run_dir=runs/flickr8k-gmst photo.jpg other.png
 python -m guider.caption --run_dir=runs/flickr8k-gmst --features_file=photos.npz --beam_size=3
 """
 
-import dataclasses
 from collections.abc import Sequence
 
 from guider import api, cli
 from guider.data.files import user_path
 from guider.errors import UserError
-from guider.runs.caption_run import StoredCaptionRun
-from guider.runs.caption_settings import BeamSettings
+from guider.jobs.caption.run import StoredCaptionRun
+from guider.jobs.caption.settings import BeamSettings
 from guider.runs.options import Options, path_option
 from guider.runs.settings import LoadingSettings
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class Input(Options):
     features_file: str | None = path_option(
         None, "From guider.features, in place of pictures. Each line then starts with a name."
@@ -30,7 +28,7 @@ def _caption(values: cli.Values, *pictures: str) -> None:
         raise UserError("Give either picture files or a --features_file.")
     if absent := [name for name in pictures if not user_path(name).is_file()]:
         raise UserError(f"{absent[0]} is not a file.")
-    run = api.load(**values)
+    run = api.load(task="caption", **values)
     if features_file:
         for name, caption in run.caption_features(features_file, **options).items():
             print(" ".join(name.split()), caption, sep="\t")

@@ -1,26 +1,27 @@
 """What the commands share: flags made from settings, help, printing, and one-line errors."""
 
-import dataclasses
 import io
 import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from absl import flags
 
 from guider.data.flag_files import expanded
 from guider.errors import UserError
-from guider.runs.options import Options, option, value_type
+from guider.runs.documented import describe, flags_of
+from guider.runs.options import Options
 from guider.startup import INTERRUPTED, orderly_interrupts
 
 log = logging.getLogger(__name__)
 
 Values = dict[str, Any]
+Groups = Sequence[type[Options]]
 
-_DEFINERS: dict[type, Callable[..., Any]] = {
+_DEFINERS: dict[type, Callable[..., object]] = {
     bool: flags.DEFINE_bool,
     float: flags.DEFINE_float,
     int: flags.DEFINE_integer,
@@ -28,16 +29,13 @@ _DEFINERS: dict[type, Callable[..., Any]] = {
 }
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Output(Options):
-    json: bool = option(False, "Print one JSON object.")
-
-
-def take(values: Values, group: type[Options]) -> Values:
-    """Removes the flags of `group` from `values`, and returns them once they have been checked."""
-    names = [field.name for field in dataclasses.fields(group)]
-    taken = {name: values.pop(name) for name in names if name in values}
-    group.create(taken)
+def take(values: Values, *groups: type[Options]) -> Values:
+    """Removes the flags of `groups` from `values`, and returns them once they have been checked."""
+    taken: Values = {}
+    for group in groups:
+        own = {name: values.pop(name) for name in group.own(values)}
+        group.create({name: own[name] for name in own if group.rules(name).kind != "plugin"})
+        taken |= own
     return taken
 
 
@@ -55,72 +53,76 @@ def print_scores(scores: Mapping[str, Any], as_json: bool) -> None:
             print(key, f"{value:.4f}" if isinstance(value, float) else value)
 
 
-def _define(groups: Sequence[type[Options]]) -> flags.FlagValues:
+def _define(groups: Groups, prints_json: bool) -> flags.FlagValues:
     # Each command has flags of its own: absl's global ones would clash between commands.
     defined = flags.FlagValues()
-    for field in {f.name: f for group in groups for f in dataclasses.fields(group)}.values():
-        choices = field.metadata["choices"]
-        text = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices else "")
-        _DEFINERS[value_type(field)](field.name, field.default, text, flag_values=defined)
+    where = {
+        "flag_values": defined,
+        "module_name": "Flags (--flagfile=FILE reads more, one a line)",
+    }
+    for name, group in flags_of(*groups).items():
+        _DEFINERS[group.type_of(name)](name, group.default(name), describe(group, name), **where)
+    if prints_json:
+        _DEFINERS[bool]("json", False, "Print JSON.", **where)
     return defined
 
 
-def _help(usage: str, defined: flags.FlagValues) -> str:
-    lines = [usage.strip(), "", "Flags (--flagfile=FILE reads them from a file, one a line):"]
-    for name in defined:
-        flag = defined[name]
-        shown = "" if flag.default in (None, "") else f"={flag.default}"
-        lines += [f"  --{name}{shown}", flags.text_wrap(flag.help, 96, indent="      ")]
-    return "\n".join(lines)
-
-
-def _own_part(values: Values, settings: type[Options], arguments: Sequence[str]) -> Values:
+def _own_part(
+    values: Values, unused: Callable[[Values], Collection[str]], typed: Sequence[str]
+) -> Values:
     """A flag file may serve several models, so its unused flags are left out, and not refused."""
-    typed = {argument.lstrip("-").partition("=")[0] for argument in arguments}
-    if "flagfile" not in typed:
+    names = {argument.lstrip("-").partition("=")[0] for argument in typed}
+    if "flagfile" not in names:
         return values
-    unused = [name for name in settings.unused_among(values) if not typed & {name, f"no{name}"}]
-    if unused:
-        log.info("This model leaves out the flag file's --%s.", ", --".join(unused))
-    return {name: value for name, value in values.items() if name not in unused}
+    left_out = [name for name in unused(values) if not names & {name, f"no{name}"}]
+    if left_out:
+        log.info("This model leaves out the flag file's --%s.", ", --".join(left_out))
+    return {name: value for name, value in values.items() if name not in left_out}
+
+
+def _out_of_memory() -> tuple[type[BaseException], ...]:
+    tensorflow = sys.modules.get("tensorflow")
+    return (MemoryError, tensorflow.errors.ResourceExhaustedError) if tensorflow else (MemoryError,)
 
 
 def run(
     main: Callable[..., None],
     usage: str | None,
-    groups: Sequence[type[Options]],
+    groups: Groups | Callable[[Sequence[str]], Groups],
     arguments: Sequence[str] | None = None,
+    *,
     positional: bool = False,
-    shown: Callable[[Values], Sequence[type[Options]]] | None = None,
-    trained: Callable[[Values], type[Options]] | None = None,
+    prints_json: bool = False,
+    shown: Callable[[Values], Groups] | None = None,
+    unused: Callable[[Values], Collection[str]] | None = None,
 ) -> None:
     """Calls `main` with the flags that were given, and, if `positional`, the other arguments.
 
-    `shown` chooses the groups that --help lists, from the other flags. `trained` chooses the
-    settings of a model, which may take just its own part of a flag file.
+    `groups` may depend on the arguments. From the flags, `shown` chooses the groups that --help
+    lists, and `unused` those flags that the model has no use for.
     """
     arguments = sys.argv[1:] if arguments is None else arguments
-    defined = _define(groups)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe's own may not hold every word
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     for package in ("guider", "maskgan"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
         logger.setLevel(logging.INFO)
     try:
-        others = [argument for argument in arguments if argument not in ("--help", "-h")]
-        rest = defined(["", *expanded(others)])[1:]
+        typed = [argument for argument in arguments if argument not in ("--help", "-h")]
+        every = list(expanded(typed))
+        groups = groups(every) if callable(groups) else groups
+        defined = _define(groups, prints_json)
+        rest = defined(["", *every])[1:]
         values = {name: defined[name].value for name in defined if defined[name].present}
-        if len(others) < len(arguments):
-            print(_help(usage or "", _define(shown(values) if shown else groups)))
+        if len(typed) < len(arguments):
+            listed = _define(shown(values) if shown else groups, prints_json)
+            print((usage or "").strip(), listed.get_help(include_special_flags=False), sep="\n")
         elif rest and not positional:
             raise UserError(f"Unexpected argument {rest[0]!r}. Flags are written --name=value.")
         else:
-            if trained:
-                values = _own_part(values, trained(values), others)
             with orderly_interrupts():
-                main(values, *rest)
+                main(_own_part(values, unused, typed) if unused else values, *rest)
         sys.stdout.flush()
     except (UserError, flags.Error) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines())}")
@@ -132,8 +134,5 @@ def run(
     except OSError as error:
         sys.stdout = None  # it may be what failed, and Python would flush it again
         sys.exit(f"error: Cannot use {error.filename or 'a file'}: {error.strerror or error}.")
-    except Exception as error:
-        # TensorFlow's is known by name, since it may not have been imported.
-        if not isinstance(error, MemoryError) and type(error).__name__ != "ResourceExhaustedError":
-            raise
+    except _out_of_memory():
         sys.exit("error: Out of memory. Try a smaller --batch_size or --vocab_size, or less data.")

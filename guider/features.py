@@ -8,7 +8,7 @@ The same command resumes. An unreadable picture is named and skipped.
 from collections.abc import Sequence
 
 from guider import api, cli
-from guider.runs.caption_settings import ExtractionSettings
+from guider.jobs.caption.settings import ExtractionSettings
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

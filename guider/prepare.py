@@ -9,7 +9,7 @@ python -m guider.prepare --train_file=my.txt
 from collections.abc import Sequence
 
 from guider import api, cli
-from guider.runs.tasks import TASKS, task_of
+from guider.jobs.table import job_of
 
 
 def _prepare(values: cli.Values) -> None:
@@ -21,9 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     cli.run(
         _prepare,
         __doc__,
-        [*(task.data for task in TASKS.values()), cli.Output],
+        api.DATA_SETTINGS,
         arguments,
-        shown=lambda values: [TASKS[task_of(values)].data, cli.Output],
+        shown=lambda values: [job_of(values).data_settings],
+        prints_json=True,
     )
 
 

@@ -31,8 +31,8 @@ def _report(values: cli.Values, *paths: str) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    groups = [PageSettings, SheetSettings, RatingSettings, cli.Output]
-    cli.run(_report, __doc__, groups, arguments, positional=True)
+    groups = [PageSettings, SheetSettings, RatingSettings]
+    cli.run(_report, __doc__, groups, arguments, positional=True, prints_json=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Ctrl-C while a command is importing. Libraries would turn it into tracebacks of their own."""
+"""A quiet start: no notices from TensorFlow, and no traceback for Ctrl-C during the imports."""
 
 import contextlib
 import os
@@ -41,3 +41,10 @@ def orderly_interrupts() -> Iterator[None]:
         signal.signal(signal.SIGINT, _exit_at_once)
         if pressed:
             raise KeyboardInterrupt
+
+
+def quieten_tensorflow() -> None:
+    """Unless the user has chosen otherwise. It must come before TensorFlow is imported."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # oneDNN announces itself at any log level, and XLA does not use it.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")

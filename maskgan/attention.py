@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from guider.engine.layers import Linear, Network
-from maskgan.gaps import Gaps
+from guider.nn.layers import Linear, Network
 
 REACH = 8
 # Adam moves a weight by about its rate, which is too little for one that stands alone.
@@ -50,15 +49,13 @@ class Attention(Network):
     def _context(self, scores: tf.Tensor, memory: Memory) -> tf.Tensor:
         return tf.nn.softmax(scores + memory.bars[:, None]) @ memory.states
 
-    def call(self, hidden: tf.Tensor, memory: Memory, gaps: Gaps) -> tf.Tensor:
-        """[M, H] to [M, H], for the hidden words only."""
-        times = tf.range(tf.shape(gaps.mask)[1])[None]
-        scores = self._scores(gaps.spread(self.query(hidden)), times, memory)
+    def call(self, hidden: tf.Tensor, memory: Memory, mask: tf.Tensor) -> tf.Tensor:
+        """[B, T, H] to [B, T, H], which counts only on the hidden words of `mask`."""
+        scores = self._scores(self.query(hidden), tf.range(tf.shape(mask)[1])[None], memory)
         if self.temporal:
-            spent = _spent(scores, gaps.mask[:, :, None])
+            spent = _spent(scores, mask[:, :, None])
             scores = _discounted(scores, tf.cumsum(spent, 1, exclusive=True))
-        context = gaps.collect(self._context(scores, memory))
-        return hidden + tf.tanh(self.combine(tf.concat([hidden, context], 1)))
+        return hidden + tf.tanh(self.combine(tf.concat([hidden, self._context(scores, memory)], 2)))
 
     def stepper(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
         query, combine = self.query.hoisted(), self.combine.hoisted()

@@ -1,6 +1,5 @@
 """New labelled examples from real ones: a span of each window is written anew under its label."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -63,7 +62,7 @@ def augment(
             for e, windows in zip(examples, cut, strict=True)
             for _ in windows
         ]
-        how = dataclasses.replace(settings, seed=int(random.integers(2**31)))
+        how = settings.replace(seed=int(random.integers(2**31)))
         fills = iter(run.fill_gapped(list(itertools.chain(*cut)), labels, how))
         made = [
             Example("".join(itertools.islice(fills, len(windows))), example.label)

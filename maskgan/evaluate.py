@@ -18,7 +18,7 @@ def _evaluate(values: cli.Values) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    cli.run(_evaluate, __doc__, [LoadingSettings, ScoringSettings, cli.Output], arguments)
+    cli.run(_evaluate, __doc__, [LoadingSettings, ScoringSettings], arguments, prints_json=True)
 
 
 if __name__ == "__main__":

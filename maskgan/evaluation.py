@@ -12,31 +12,35 @@ from maskgan.settings import GuidedSampling
 
 
 @dataclasses.dataclass(frozen=True)
-class Exam:
+class MaskedWindows:
     """The same for every model, so that their scores are paired."""
 
     windows: Windows
     mask: np.ndarray
 
     @classmethod
-    def of(cls, documents: Documents, length: int, span: int, count: int) -> "Exam":
+    def of(cls, documents: Documents, length: int, span: int, count: int) -> "MaskedWindows":
         windows = documents.fixed_windows(length, count)
         return cls(windows, masking.contiguous(windows.ids, span, np.random.default_rng(0)))
 
 
-def language_scores(scorer: Scorer, exam: Exam, seed: int, judged: bool) -> dict[str, float]:
-    """Of the model as trained: temperature 1 and no guidance. `judged` adds its discriminator's."""
-    fills = scorer.fill(exam.windows, exam.mask, dataclasses.replace(UNGUIDED, seed=seed))
+def language_scores(
+    scorer: Scorer, masked: MaskedWindows, seed: int, discriminates: bool
+) -> dict[str, float]:
+    """Of the model as trained: temperature 1 and no guidance. `discriminates` adds its discriminator's."""
+    fills = scorer.fill(masked.windows, masked.mask, UNGUIDED.replace(seed=seed))
     return {
-        "infill_perplexity": scorer.masked_perplexity(exam.windows, exam.mask),
-        **scorer.fill_scores(fills, exam.mask),
-        **(scorer.discriminator_scores(exam.windows, fills, exam.mask) if judged else {}),
+        "infill_perplexity": scorer.masked_perplexity(masked.windows, masked.mask),
+        **scorer.fill_scores(fills, masked.mask),
+        **(
+            scorer.discriminator_scores(masked.windows, fills, masked.mask) if discriminates else {}
+        ),
     }
 
 
-def real_text_scores(scorer: Scorer, exam: Exam) -> dict[str, float]:
-    real = scorer.fill_scores(exam.windows, exam.mask)
-    return {"lm_perplexity": scorer.lm_perplexity(exam.windows.ids)} | {
+def real_text_scores(scorer: Scorer, masked: MaskedWindows) -> dict[str, float]:
+    real = scorer.fill_scores(masked.windows, masked.mask)
+    return {"lm_perplexity": scorer.lm_perplexity(masked.windows.ids)} | {
         f"real_{k}": v for k, v in real.items()
     }
 
@@ -51,22 +55,24 @@ def classifier_scores(judge: PooledGRU, documents: Documents, length: int) -> di
 
 
 def label_scores(
-    scorer: Scorer, judge: PooledGRU, exam: Exam, labels: int, how: GuidedSampling
+    scorer: Scorer, judge: PooledGRU, masked: MaskedWindows, labels: int, how: GuidedSampling
 ) -> dict[str, float]:
     """The paper's second test, and a harder one in which only the request carries the label."""
-    ids = exam.windows.ids
+    ids = masked.windows.ids
     requested = np.random.default_rng(1).integers(1, labels + 1, len(ids), np.int32)
     written = scorer.fill(Windows(ids, requested), masking.all_but_first(ids), how)
     return {
-        "label_agreement": judge.accuracy(scorer.fill(exam.windows, exam.mask, how)),
+        "label_agreement": judge.accuracy(scorer.fill(masked.windows, masked.mask, how)),
         "label_control": judge.accuracy(written),
     }
 
 
-def source_windows(documents: Documents, length: int, span: int, count: int, seed: int) -> Exam:
+def source_windows(
+    documents: Documents, length: int, span: int, count: int, seed: int
+) -> MaskedWindows:
     """`count` training windows to make new examples from, as evenly as may be over the texts."""
     random = np.random.default_rng(seed)
     rows = np.resize(random.permutation(len(documents)), count)
     starts = random.integers(np.maximum(documents.texts.lengths[rows] - length, 0) + 1)
     windows = documents.windows(rows, starts, length)
-    return Exam(windows, masking.contiguous(windows.ids, span, random))
+    return MaskedWindows(windows, masking.contiguous(windows.ids, span, random))

@@ -1,5 +1,6 @@
-"""A batch of windows with gaps, laid out for the encoders and the decoders."""
+"""A batch of windows with gaps, as the encoders and the decoders read it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,8 @@ import tensorflow as tf
 
 from guider.data.labelled import Windows
 from guider.data.vocabulary import MASK, PAD
-from guider.engine.cluster import IDS, LABELS, Batch
-from guider.engine.packing import Packed, pack
+from guider.engine.step import IDS, LABELS
+from guider.nn.sequences import discounted_sums, weights_of
 
 SIGNATURE = {"ids": IDS, "mask": tf.TensorSpec([None, None], tf.bool), "labels": LABELS}
 
@@ -18,41 +19,20 @@ def as_batch(windows: Windows, mask: np.ndarray) -> dict[str, np.ndarray]:
 
 
 class Gaps(NamedTuple):
+    ids: tf.Tensor  # [B, T] x
+    mask: tf.Tensor  # [B, T] True on the hidden words
     labels: tf.Tensor  # [B]
-    mask: tf.Tensor  # [B, T]
-    context: Packed  # m(x): what the encoders read
-    template: tf.Tensor  # [B, T] m(x) as far as the last gap, which is all that a decoder needs
-    real: Packed  # x, as far as the last gap
-    places: tf.Tensor  # [M] the hidden words' indices in `real`
-    cells: tf.Tensor  # [M, 2] their rows and times
 
-    def hidden(self, values: tf.Tensor) -> tf.Tensor:
-        """[N, ...] in the layout of `real` to [M, ...]."""
-        return tf.gather(values, self.places)
+    @classmethod
+    def of(cls, batch: Mapping[str, tf.Tensor]) -> "Gaps":
+        return cls(*(tf.convert_to_tensor(batch[name]) for name in cls._fields))
 
-    def spread(self, values: tf.Tensor) -> tf.Tensor:
-        """[M, ...] to [B, T, ...], with zeros outside the gaps."""
-        return tf.scatter_nd(
-            self.cells, values, [*tf.unstack(tf.shape(self.mask)), *values.shape[1:]]
-        )
+    @property
+    def masked(self) -> tf.Tensor:
+        """m(x): what the encoders read."""
+        return tf.where(self.mask, MASK, self.ids)
 
-    def collect(self, padded: tf.Tensor) -> tf.Tensor:
-        """[B, T, ...] to [M, ...]."""
-        return tf.gather_nd(padded, self.cells)
-
-    def filled(self, ids: tf.Tensor) -> Packed:
-        """`ids` [B, T] in the layout of `real`."""
-        return self.real._replace(words=self.real.pack(ids))
-
-
-def lay_out(batch: Batch) -> Gaps:
-    """Every window needs at least one gap."""
-    ids, mask = batch["ids"], batch["mask"]
-    masked = tf.where(mask, MASK, ids)
-    needed = tf.cumsum(tf.cast(mask, tf.int32), 1, reverse=True) > 0
-    real = pack(tf.where(needed, ids, PAD))
-    places = tf.where(real.pack(mask))[:, 0]
-    cells = tf.gather(tf.stack([real.rows, real.times], 1), places)
-    return Gaps(
-        batch["labels"], mask, pack(masked), tf.where(needed, masked, PAD), real, places, cells
-    )
+    @property
+    def template(self) -> tf.Tensor:
+        """m(x) as far as the last gap, which is all that a decoder needs."""
+        return tf.where(discounted_sums(weights_of(self.mask), 1.0) > 0, self.masked, PAD)

@@ -40,7 +40,7 @@ def _from_archive(path: Path) -> dict[str, list[Example]]:
 def _from_tfds(folder: Path) -> dict[str, list[Example]]:
     import tensorflow_datasets as tfds
 
-    from guider.engine import devices
+    from guider.nn import devices
 
     devices.set_up()
     try:

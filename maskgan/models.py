@@ -1,17 +1,18 @@
 """The language model, and the generator and discriminator that start from its weights."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import keras
 import tensorflow as tf
 
 from guider.data.splits import NO_LABEL
-from guider.data.vocabulary import PAD, START
-from guider.engine.decoding import Decoder
-from guider.engine.layers import Embedding, Linear, Network
-from guider.engine.noise import NO_DROPOUT, Dropout
-from guider.engine.packing import Packed, Tensors
-from guider.engine.recurrent import GRUStack
-from guider.engine.softmax import BARRED, Logits
+from guider.data.vocabulary import PAD
+from guider.nn.decoding import Decoder
+from guider.nn.layers import Embedding, Linear, Network
+from guider.nn.noise import NO_DROPOUT, Dropout
+from guider.nn.recurrent import GRUStack
+from guider.nn.sequences import Tensors, previous_words
+from guider.nn.softmax import BARRED, Logits
 from maskgan.attention import Attention, Memory
 from maskgan.gaps import Gaps
 from maskgan.settings import MaskGanSettings
@@ -43,10 +44,11 @@ class LanguageModel(Network):
         self.stack = _stack("lm", settings)
         self.words_out = WordOutput("lm.output", settings, words)
 
-    def call(self, text: Packed, dropout: Dropout = NO_DROPOUT) -> Logits:
-        states, _ = self.stack(self.embedding(text.earlier_words(1, START)), text, dropout=dropout)
-        vectors = self.words_out.narrow(dropout("output", states, text.rows))
-        return self.words_out.logits(vectors, self.embedding)
+    def call(self, ids: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Logits:
+        states, _ = self.stack(self.embedding(previous_words(ids)), ids != PAD, dropout=dropout)
+        return self.words_out.logits(
+            self.words_out.narrow(dropout("output", states)), self.embedding
+        )
 
 
 class Context(NamedTuple):
@@ -66,7 +68,7 @@ class Seq2Seq(Network):
     def __init__(self, name: str, settings: MaskGanSettings, words: int, labels: int) -> None:
         super().__init__(name)
         self.conditional = settings.model == "conditional" and labels > 0
-        self.depth, rows = settings.layers, labels * self.conditional + 1
+        self.depth, rows = settings.layers, 1 + (labels if self.conditional else 0)
         self.embedding = Embedding(f"{name}.embedding", words, settings.embedding_size)
         self.label_state = self.weight("label_state", (rows, self.depth * settings.hidden_size))
         shape = (rows, settings.embedding_size)
@@ -78,28 +80,26 @@ class Seq2Seq(Network):
             settings.relative_attention, settings.attention == "intra_temporal",
         )  # fmt: skip
 
-    def _of_label(self, table: Any, labels: tf.Tensor) -> tf.Tensor:
+    def _of_label(self, table: keras.Variable, labels: tf.Tensor) -> tf.Tensor:
         rows = labels if self.conditional else tf.zeros_like(labels)
         return tf.gather(LABEL_SCALE * table, rows)
 
     def encode(self, gaps: Gaps, dropout: Dropout = NO_DROPOUT) -> Context:
-        text, width = gaps.context, tf.shape(gaps.mask)[1]
-        first = tuple(
-            tf.split(tf.tanh(self._of_label(self.label_state, gaps.labels)), self.depth, 1)
-        )
-        states, finals = self.encoder(self.embedding(text.words), text, first, dropout=dropout)
-        bars = tf.where(text.unpack(text.words, width) == PAD, BARRED, 0.0)
+        ids, start = gaps.masked, tf.tanh(self._of_label(self.label_state, gaps.labels))
+        first = tuple(tf.split(start, self.depth, 1))
+        states, finals = self.encoder(self.embedding(ids), ids != PAD, first, dropout=dropout)
         label = (
-            tf.zeros([text.batch_size, self.embedding.table.shape[1]])
+            tf.zeros_like(start[:, :1])
             if self.label_input is None
             else self._of_label(self.label_input, gaps.labels)
         )
-        return Context(Memory(text.unpack(states, width), bars), finals, label)
+        return Context(Memory(states, tf.where(ids == PAD, BARRED, 0.0)), finals, label)
 
     def read(self, inputs: tf.Tensor, context: Context, gaps: Gaps, dropout: Dropout) -> tf.Tensor:
-        """The decoder's states [N, H] over embedded `inputs` in the layout of `gaps.real`."""
-        inputs += tf.gather(context.label, gaps.real.rows)
-        return self.decoder(inputs, gaps.real, context.state, dropout=dropout)[0]
+        """The decoder's states [B, T, H] over embedded `inputs`."""
+        return self.decoder(
+            inputs + context.label[:, None], gaps.mask, context.state, dropout=dropout
+        )[0]
 
 
 class Generator(Seq2Seq):
@@ -111,22 +111,21 @@ class Generator(Seq2Seq):
             self.weight("label_output", shape) if settings.label_in_decoder else None
         )
 
-    def _leaning(self, labels: tf.Tensor) -> tf.Tensor:
+    def _label_bias(self, labels: tf.Tensor) -> tf.Tensor:
         """[n, E] added to the output vector: the words that a label favours anywhere."""
         if self.label_output is None:
-            return tf.zeros([tf.size(labels), 1])
+            return tf.zeros_like(labels, tf.float32)[:, None]
         return self._of_label(self.label_output, labels)
 
     def call(
-        self, text: Packed, context: Context, gaps: Gaps, dropout: Dropout = NO_DROPOUT
+        self, ids: tf.Tensor, context: Context, gaps: Gaps, dropout: Dropout = NO_DROPOUT
     ) -> Logits:
-        """G(x_t) = P(x_t | x_1 .. x_{t-1}, m(x)) for each hidden word of `text`."""
-        states = self.read(self.embedding(text.earlier_words(1, START)), context, gaps, dropout)
-        rows = gaps.cells[:, 0]
-        attended = self.attention(gaps.hidden(states), context.memory, gaps)
-        vectors = self.words_out.narrow(dropout("output", attended, rows))
+        """G(x_t) = P(x_t | x_1 .. x_{t-1}, m(x)), which counts for each hidden word of `ids`."""
+        states = self.read(self.embedding(previous_words(ids)), context, gaps, dropout)
+        attended = self.attention(states, context.memory, gaps.mask)
+        vectors = self.words_out.narrow(dropout("output", attended))
         return self.words_out.logits(
-            vectors + tf.gather(self._leaning(gaps.labels), rows), self.embedding
+            vectors + self._label_bias(gaps.labels)[:, None], self.embedding
         )
 
     def decoder_for(self, context: Context, gaps: Gaps) -> Decoder:
@@ -134,20 +133,20 @@ class Generator(Seq2Seq):
         narrow = self.words_out.narrow.hoisted()
 
         def step(words: tf.Tensor, state: tuple) -> tuple:
-            context, leaning, mask, times, past = state
+            context, label_bias, mask, times, past = state
             layers = advance(self.embedding(words) + context.label, context.state)
-            in_gap = tf.gather(mask, times, batch_dims=1)
+            in_gap = tf.reduce_any(mask & (tf.range(tf.shape(mask)[1]) == times[:, None]), 1)
             attended, past = attend(layers[-1], times, in_gap, context.memory, past)
-            state = context._replace(state=layers), leaning, mask, times + 1, past
-            return narrow(attended) + leaning, None, state
+            state = context._replace(state=layers), label_bias, mask, times + 1, past
+            return narrow(attended) + label_bias, None, state
 
         times, past = tf.zeros_like(gaps.labels), tf.zeros_like(context.memory.bars)
-        state = context, self._leaning(gaps.labels), gaps.mask, times, past
+        state = context, self._label_bias(gaps.labels), gaps.mask, times, past
         return Decoder(step, state, self.embedding.table, self.words_out.bias)
 
     def guided_decoder(self, gaps: Gaps, guidance: tf.Tensor) -> Decoder:
         """Logits are unlabelled + guidance * (labelled - unlabelled) (Ho and Salimans, 2022)."""
-        unlabelled = gaps._replace(labels=tf.fill(tf.shape(gaps.labels), NO_LABEL))
+        unlabelled = gaps._replace(labels=tf.zeros_like(gaps.labels) + NO_LABEL)
         sides = [self.decoder_for(self.encode(side), side) for side in (gaps, unlabelled)]
 
         def step(words: tf.Tensor, states: tuple) -> tuple:
@@ -159,8 +158,8 @@ class Generator(Seq2Seq):
 
 
 class Verdicts(NamedTuple):
-    logits: tf.Tensor  # [M] of each hidden word being real
-    before: tf.Tensor  # [M, H] the state before it was read, for the critic
+    logits: tf.Tensor  # [B, T] of each hidden word being real
+    before: tf.Tensor  # [B, T, H] the state before it was read, for the critic
 
 
 class Discriminator(Seq2Seq):
@@ -171,14 +170,12 @@ class Discriminator(Seq2Seq):
     def call(
         self, embedded: tf.Tensor, context: Context, gaps: Gaps, dropout: Dropout = NO_DROPOUT
     ) -> Verdicts:
-        """D(x_t | x_1 .. x_t, m(x)), from words [N, E] that are already embedded."""
+        """D(x_t | x_1 .. x_t, m(x)), from words [B, T, E] that are already embedded."""
         states = self.read(embedded, context, gaps, dropout)
-        rows, times = tf.unstack(gaps.cells, 2, axis=1)
-        attended = self.attention(gaps.hidden(states), context.memory, gaps)
-        earlier = tf.gather(states, gaps.hidden(gaps.real.shifted(-1)))
-        before = tf.where(times[:, None] > 0, earlier, tf.gather(context.state[-1], rows))
+        attended = self.attention(states, context.memory, gaps.mask)
+        before = tf.concat([context.state[-1][:, None], states[:, :-1]], 1)
         return Verdicts(
-            self.verdict(dropout("output", attended, rows))[:, 0], tf.stop_gradient(before)
+            self.verdict(dropout("output", attended))[:, :, 0], tf.stop_gradient(before)
         )
 
 
@@ -190,9 +187,9 @@ class MaskGan(Network):
         self.discriminator = Discriminator(settings, words, labels)
         self.critic = Linear("critic", settings.hidden_size, 1, gain=0)
 
-    def values(self, verdicts: Verdicts) -> tf.Tensor:
-        """b_t, [M]: the critic's guess of the return, made before the word is seen."""
-        return self.critic(verdicts.before)[:, 0]
+    def values(self, before: tf.Tensor) -> tf.Tensor:
+        """b_t, [B, T]: the critic's guess of the return, made before the word is seen."""
+        return self.critic(before)[:, :, 0]
 
     def start_from_language_model(self) -> None:
         """Section 3.2: attention and label embeddings keep their fresh weights."""

@@ -1,8 +1,10 @@
 """What a MaskGAN run reads, and what it keeps of its settings and its corpus."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
+from guider.data.glove import read_glove
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
 from guider.data.splits import NO_LABEL, NO_PARENT, ParentData
 from guider.data.tables import folded, read_examples
@@ -31,8 +33,12 @@ def load_corpus(settings: MaskGanSettings, parent: ParentData = NO_PARENT) -> La
     )
 
 
-def set_up(request: Request[MaskGanSettings], data: LabelledCorpus) -> Setup:
-    settings = request.settings
+def set_up(request: Request[MaskGanSettings], corpus: LabelledCorpus | None = None) -> Setup:
+    settings, vectors = request.settings, None
+    data = corpus or load_corpus(settings, request.parent_data)
+    if settings.glove_file:
+        vectors = read_glove(Path(settings.glove_file), data.vocabulary)
+        request.settings = settings.replace(embedding_size=vectors.shape[1])
     if settings.labelled_examples:
         data = data.with_few_labels(settings.labelled_examples, settings.seed)
 
@@ -42,11 +48,14 @@ def set_up(request: Request[MaskGanSettings], data: LabelledCorpus) -> Setup:
 
     # Of the training text, scoring needs only the labelled part, for its classifiers.
     labelled = data.splits["train"].labelled()
-    return request.setup(data, store_data, labelled.as_arrays, data.label_names)
+    setup = request.setup(data, store_data, labelled.as_arrays, data.label_names)
+    # The language model's weights must not replace a generator that the parent has trained.
+    hands_over = set((setup.parent or {}).get("stages", [])) <= {"lm"}
+    return dataclasses.replace(setup, extras={"vectors": vectors, "hands_over": hands_over})
 
 
 class StoredMaskGanRun(StoredRun[MaskGanSettings]):
-    job, stages, settings_type = "maskgan", STAGES, MaskGanSettings
+    job, settings_type = "maskgan", MaskGanSettings
     shape_settings = (
         "embedding_size", "hidden_size", "layers", "relative_attention", "label_in_decoder",
     )  # fmt: skip

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,21 +11,20 @@ import tensorflow as tf
 from guider.data.labelled import Windows
 from guider.data.vocabulary import PAD, UNKNOWN, Vocabulary
 from guider.engine.adversarial import verdict_losses
-from guider.engine.batching import chunks
-from guider.engine.cluster import IDS, Batch
-from guider.engine.decoding import COLDEST
-from guider.engine.noise import Noise
-from guider.engine.packing import pack
-from guider.engine.precision import products_in
-from guider.engine.softmax import BARRED, log_probabilities
+from guider.engine.batching import chunks, widened
+from guider.engine.step import IDS, Columns
+from guider.nn.decoding import COLDEST
+from guider.nn.noise import Noise
+from guider.nn.precision import compiled
+from guider.nn.softmax import BARRED, log_probabilities
 from guider.runs.samples import SHOWN, Sample
-from maskgan.gaps import SIGNATURE, as_batch, lay_out
+from maskgan.gaps import SIGNATURE, Gaps, as_batch
 from maskgan.losses import sample_fills
 from maskgan.models import MaskGan
 from maskgan.settings import GuidedSampling
 
 UNGUIDED = GuidedSampling(guidance=1.0)
-_CHUNK = 128
+_CHUNK, _FEWEST_ROWS, _WIDTH_STEP = 128, 16, 8
 
 
 def _perplexity(log_probabilities: np.ndarray) -> float:
@@ -69,18 +67,18 @@ class Scorer:
         barred: Sequence[int] = (),
     ) -> Windows:
         guided = how.guidance != 1 and self._model.generator.conditional and windows.labels.any()
-        filler = self._filler(how.temperature < COLDEST, how.top_p, bool(guided))
-        parts = [
-            filler(
-                as_batch(windows.take(rows), mask[rows]),
-                how.seed,
-                index,
-                how.temperature,
-                how.guidance,
-                np.array(barred, np.int32),
-            )
-            for index, rows in enumerate(chunks(len(mask), _CHUNK))
-        ]
+        filler = self._filler(how.temperature < COLDEST, how.top_p < 1, bool(guided))
+        bars = np.zeros(self._model.lm.words_out.bias.shape, np.float32)
+        bars[list(barred)] = BARRED
+        scalars, parts = np.float32([how.temperature, how.top_p, how.guidance]), []
+        size = _CHUNK if len(mask) > _FEWEST_ROWS else _FEWEST_ROWS
+        width = mask.shape[1] + -mask.shape[1] % _WIDTH_STEP
+        for index, rows in enumerate(chunks(len(mask), _CHUNK)):
+            ids, labels = windows.take(rows)
+            padded = Windows(widened(ids, width, size), np.resize(labels, size))
+            batch = as_batch(padded, widened(mask[rows], width, size))
+            fills = filler(batch, np.array([how.seed, index]), scalars, bars)
+            parts.append(fills.numpy()[: len(ids), : ids.shape[1]])
         return Windows(np.where(mask, np.concatenate(parts), windows.ids), windows.labels)
 
     def lm_perplexity(self, ids: np.ndarray, counted: np.ndarray | None = None) -> float:
@@ -90,7 +88,7 @@ class Scorer:
         )
 
     def masked_perplexity(self, windows: Windows, mask: np.ndarray) -> float:
-        return _perplexity(_over(self._infill, as_batch(windows, mask)))
+        return _perplexity(_over(self._infill, as_batch(windows, mask))[mask])
 
     def discriminator_scores(
         self, real: Windows, fake: Windows, mask: np.ndarray
@@ -106,53 +104,43 @@ class Scorer:
         unique = {f"unique_{n}grams": unique_ngrams(fills.ids, mask, n) for n in (2, 3, 4)}
         return {"sample_perplexity": self.lm_perplexity(fills.ids, mask), **unique}
 
-    def _lm_scores(self, batch: Batch) -> tf.Tensor:
-        text = pack(batch["ids"])
-        return text.unpack(
-            log_probabilities(self._model.lm(text), text.words), tf.shape(batch["ids"])[1]
+    def _lm_scores(self, batch: Columns) -> tf.Tensor:
+        return log_probabilities(self._model.lm(batch["ids"]), batch["ids"], batch["ids"] != PAD)
+
+    def _infill_scores(self, batch: Columns) -> tf.Tensor:
+        gaps, generator = Gaps.of(batch), self._model.generator
+        return log_probabilities(
+            generator(gaps.ids, generator.encode(gaps), gaps), gaps.ids, gaps.mask
         )
 
-    def _infill_scores(self, batch: Batch) -> tf.Tensor:
-        gaps, generator = lay_out(batch), self._model.generator
-        logits = generator(gaps.real, generator.encode(gaps), gaps)
-        return log_probabilities(logits, gaps.hidden(gaps.real.words))
+    def _verdict_logits(self, batch: Columns) -> tf.Tensor:
+        gaps, discriminator = Gaps.of(batch), self._model.discriminator
+        return discriminator(
+            discriminator.embedding(gaps.ids), discriminator.encode(gaps), gaps
+        ).logits
 
-    def _verdict_logits(self, batch: Batch) -> tf.Tensor:
-        gaps, judge = lay_out(batch), self._model.discriminator
-        return gaps.spread(judge(judge.embedding(gaps.real.words), judge.encode(gaps), gaps).logits)
-
-    def _compile_filler(self, greedy: bool, top_p: float, guided: bool) -> Any:
+    def _compile_filler(self, greedy: bool, has_top_p: bool, guided: bool) -> Callable:
         generator = self._model.generator
-        scalars = [*[tf.TensorSpec([], tf.int64)] * 2, *[tf.TensorSpec([], tf.float32)] * 2]
 
-        @tf.function(
-            input_signature=[SIGNATURE, *scalars, tf.TensorSpec([None], tf.int32)], autograph=False
-        )
-        def filler(
-            batch: Batch,
-            seed: tf.Tensor,
-            index: tf.Tensor,
-            temperature: tf.Tensor,
-            guidance: tf.Tensor,
-            barred: tf.Tensor,
-        ) -> tf.Tensor:
-            gaps = lay_out(batch)
-            noise = Noise(Noise.whole(seed, index, _CHUNK).key, _CHUNK, 0, tf.size(gaps.labels))
-            with products_in(self._precision):
-                decoder = (
-                    generator.guided_decoder(gaps, guidance)
-                    if guided
-                    else generator.decoder_for(generator.encode(gaps), gaps)
-                )
-                counts = tf.math.unsorted_segment_sum(
-                    tf.ones_like(barred, tf.float32), barred, decoder.bias.shape[0]
-                )
-                decoder = dataclasses.replace(decoder, bias=decoder.bias + BARRED * counts)
-                return sample_fills(decoder, gaps, noise, None if greedy else temperature, top_p)
+        def filler(batch: Columns, place: tf.Tensor, how: tf.Tensor, bars: tf.Tensor) -> tf.Tensor:
+            gaps, (temperature, top_p, guidance) = Gaps.of(batch), tf.unstack(how)
+            key = Noise.whole(place[0], place[1], _CHUNK).key
+            decoder = (
+                generator.guided_decoder(gaps, guidance)
+                if guided
+                else generator.decoder_for(generator.encode(gaps), gaps)
+            )
+            return sample_fills(
+                dataclasses.replace(decoder, bias=decoder.bias + bars),
+                gaps,
+                Noise(key, _CHUNK, 0, gaps.labels.shape[0]),
+                None if greedy else temperature,
+                top_p if has_top_p else None,
+            )
 
-        return filler
+        return compiled(filler, self._precision)
 
 
-def _over(function: Callable[[Batch], tf.Tensor], batch: dict[str, np.ndarray]) -> np.ndarray:
+def _over(function: Callable[[Columns], tf.Tensor], batch: dict[str, np.ndarray]) -> np.ndarray:
     parts = chunks(len(batch["ids"]), _CHUNK // 2)
     return np.concatenate([function({k: v[rows] for k, v in batch.items()}) for rows in parts])

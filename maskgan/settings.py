@@ -1,10 +1,8 @@
 """The settings of MaskGAN's training, filling, scoring and augmentation."""
 
-import dataclasses
-
 from guider.errors import UserError
 from guider.runs.judge_settings import CLASSIFIER_DESIGN, ClassifierSettings
-from guider.runs.options import changed, idle_if, length_option, option, path_option
+from guider.runs.options import changed, data_option, idle_if, length_option, option, path_option
 from guider.runs.settings import (
     MAX_SEED,
     AdversarialSettings,
@@ -17,10 +15,9 @@ STAGES = ("lm", "generator", "discriminator", "adversarial")
 # fmt: off
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class MaskGanSettings(AdversarialSettings, Columns):
     dataset: str | None = option(None, "A named data set.", choices=("imdb",))
-    train_file: str | None = path_option(None, "Your own .csv, .tsv or .jsonl file.", per_call=True)
+    train_file: str | None = data_option("Your own .csv, .tsv or .jsonl file.")
     vocab_size: int = option(10_000, "The most words in the vocabulary.", low=1, high=500_000)
     labelled_examples: int | None = option(
         None, "Hide all training and validation labels but this many, drawn by --seed.", low=10)
@@ -31,7 +28,8 @@ class MaskGanSettings(AdversarialSettings, Columns):
     objective: str = option(
         "mixer", "The generator's adversarial loss.",
         choices=("mixer", "teacher_reinforce", "reinforce"))
-    stages: str = option(",".join(STAGES), "The stages to run, with commas between them.")
+    stages: str = option(
+        ",".join(STAGES), "The stages to run, with commas between them.", kind="list")
 
     length: int = option(40, "Words in a window.", low=2, high=512)
     span: int = option(20, "Masked words in a window.", low=1)
@@ -62,7 +60,7 @@ class MaskGanSettings(AdversarialSettings, Columns):
     adversarial_steps: int = length_option(250, "The most generator steps of that stage.")
     lm_learning_rate: float = option(3e-3, "The language model's peak rate.", low=0, high=1)
     learning_rate: float = option(1e-3, "The generator's, in pretraining.", low=0, high=1)
-    policy_learning_rate: float = option(3e-4, "The generator's, adversarially.", low=0, high=1)
+    policy_learning_rate: float = changed(AdversarialSettings, "policy_learning_rate", 3e-4)
     discriminator_learning_rate: float = option(2e-3, "In both its stages.", low=0, high=1)
     critic_learning_rate: float = option(5e-3, "In both its stages.", low=0, high=1)
     discount: float = option(0.7, "γ, which discounts later rewards.", low=0, high=1)
@@ -76,8 +74,8 @@ class MaskGanSettings(AdversarialSettings, Columns):
     perplexity_tolerance: float = option(
         1.08, "Keep the last weights within this factor of the best validation perplexity.", low=1)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         if self.stage_names != [name for name in STAGES if name in self.stage_names]:
             raise UserError(f"--stages takes some of {','.join(STAGES)}, in that order.")
         if self.span >= self.length:
@@ -89,24 +87,26 @@ class MaskGanSettings(AdversarialSettings, Columns):
             idle_if(self.dataset, "with --dataset", "text_column label_column encoding")
             | idle_if(self.model == "unconditional", "with --model=unconditional", "label_dropout")
             | idle_if(self.objective == "reinforce", objective, "rl_weight")
-            | idle_if(self.objective == "teacher_reinforce", objective, "advantage_clip")
+            | idle_if(self.objective == "teacher_reinforce", objective, "advantage_clip kl_weight")
             | idle_if(self.stop_on != "perplexity", "without --stop_on=perplexity",
                       "perplexity_tolerance")
         )
+
+    @property
+    def policy_stage(self) -> str:
+        return "adversarial"
 
     @property
     def stage_names(self) -> list[str]:
         return [name.strip() for name in self.stages.split(",")]
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class GuidedSampling(SamplingSettings):
     guidance: float = option(
         3.0, "How hard the label steers: 1 is the model as trained, 0 ignores the label.",
         low=0, high=20)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class FillSettings(GuidedSampling):
     label: str | None = option(None, "The label to write for; by default none.")
     num_samples: int = option(1, "Fills of each text.", low=1, high=100_000)
@@ -116,21 +116,19 @@ class FillSettings(GuidedSampling):
         return idle_if(not self.label, "without a --label", "guidance")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class ScoringSettings(ClassifierSettings):
     split: str = option("test", "The held-out text to score on.", choices=("test", "valid"))
     num_windows: int = option(3000, "Windows to score, each from another text.", low=1)
     span: int | None = option(None, "Masked words in a window; by default the run's.", low=1)
-    guidance: float = option(GuidedSampling.guidance, "For the label tests.", low=0, high=20)
+    guidance: float = changed(GuidedSampling, "guidance", GuidedSampling.default("guidance"))
     seed: int = option(0, "Seeds the fills and the classifiers.", low=0, high=MAX_SEED)
 
     def unused(self) -> dict[str, str]:
         return idle_if(not self.classifier_steps, "with --classifier_steps=0", CLASSIFIER_DESIGN)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
-    input: str | None = path_option(None, "Labelled examples: .csv, .tsv or .jsonl.")
+    input: str | None = data_option("Labelled examples: .csv, .tsv or .jsonl.")
     output: str | None = path_option(
         None, "A new file for the new examples, in any of those formats.")
     copies: int = option(1, "New examples from each real one.", low=1, high=10_000)

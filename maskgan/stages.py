@@ -1,34 +1,30 @@
 """The paper's four stages: language model, generator, discriminator, adversarial training."""
 
-import numpy as np
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import tensorflow as tf
 
-from guider.data.labelled import LabelledCorpus
-from guider.data.vocabulary import UNKNOWN
-from guider.engine.adversarial import beats_chance, rival_turn, verdict_losses
+from guider.data.vocabulary import PAD, UNKNOWN
+from guider.engine.adversarial import beats_chance, verdict_losses
 from guider.engine.batching import WindowBatches
-from guider.engine.cluster import (
-    IDS,
-    Batch,
-    Cluster,
-    Logs,
-    global_count,
-    global_mean,
-    mean_of,
-    over_replicas,
-)
-from guider.engine.noise import Dropout, Noise
-from guider.engine.optimizer import Adam
-from guider.engine.packing import pack
-from guider.engine.policy import policy_loss, rl_share, unit_scale
-from guider.engine.softmax import log_probabilities, training_log_probabilities
+from guider.engine.logs import Logs, sum_and_count
+from guider.engine.policy import Inputs
+from guider.engine.policy_stage import PolicyStage
 from guider.engine.stage import History, Stage, Validation
+from guider.engine.step import Batch, Columns, Losses, count
+from guider.nn.layers import Network
+from guider.nn.noise import NO_DROPOUT, Dropout, Noise
+from guider.nn.softmax import sampled_likelihood
 from guider.runs.samples import SHOWN
 from maskgan import losses, masking
-from maskgan.gaps import SIGNATURE, Gaps, lay_out
-from maskgan.models import Context, MaskGan, Verdicts
+from maskgan.gaps import Gaps
 from maskgan.settings import MaskGanSettings
-from maskgan.workbench import Workbench
+
+if TYPE_CHECKING:
+    from maskgan.training import MaskGanTraining
 
 CONVINCED, FOOLED = 0.6, 0.5  # the discriminator accuracies of section 4.3's stopping rule
 
@@ -40,44 +36,43 @@ class LanguageModelling(Stage):
     time_share = 0.45
     validate_every = 500
 
-    def __init__(self, bench: Workbench) -> None:
-        self.bench, settings = bench, bench.settings
+    def __init__(self, training: MaskGanTraining) -> None:
+        super().__init__(training.cluster)
+        self.training, settings = training, training.settings
         self.steps = settings.lm_steps
         self.batches = WindowBatches(
-            bench.train, settings.length, settings.batch_size, settings.seed, self.name
+            training.train, settings.length, settings.batch_size, settings.seed, self.name
         )
-        self.trains(bench.model.lm.weights, settings.lm_learning_rate, bench.cluster, {"ids": IDS})
+        self.trains(training.model.lm, rate=settings.lm_learning_rate)
 
-    def batch(self, step: int, fraction: float) -> Batch:
+    def batch(self, step: int, fraction: float) -> Columns:
         return {"ids": self.batches(step).ids}
 
-    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
-        settings, text = self.bench.settings, pack(batch["ids"])
-        with self.optimizer.tape() as tape:
-            logits = self.bench.model.lm(text, dropout=Dropout(noise, settings.dropout))
-            entropy = -training_log_probabilities(
-                logits, text.words, settings.softmax_samples, noise
-            )
-            loss = global_mean(entropy)
-        norm = self.optimizer.minimize(tape, loss, fraction)
-        return {"loss": mean_of(entropy), "gradient_norm": mean_of(norm)}
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
+        settings, ids = self.training.settings, batch["ids"]
+        logits = self.training.model.lm(ids, dropout=Dropout(noise, settings.dropout))
+        total, words = sampled_likelihood(logits, ids, ids != PAD, settings.softmax_samples, noise)
+        return -total / count(batch.whole["ids"] != PAD), {
+            "loss": sum_and_count(-words, ids != PAD)
+        }
 
     def validate(self, history: History) -> Validation:
         # Handed on here, so that this stage's checkpoint is a start for any later one.
-        if self.bench.hands_over:
-            self.bench.model.start_from_language_model()
-        perplexity = self.bench.scorer.lm_perplexity(self.bench.valid.ids)
+        if self.training.hands_over:
+            self.training.model.start_from_language_model()
+        perplexity = self.training.scorer.lm_perplexity(self.training.valid.ids)
         return Validation(-perplexity, {"perplexity": perplexity})
 
 
-def _cross_entropy(bench: Workbench, context: Context, gaps: Gaps, noise: Noise) -> tf.Tensor:
-    """Teacher forcing, on the hidden words only."""
-    settings = bench.settings
-    logits = bench.model.generator(
-        gaps.real, context, gaps, dropout=Dropout(noise, settings.dropout)
-    )
-    words = gaps.hidden(gaps.real.words)
-    return -training_log_probabilities(logits, words, settings.softmax_samples, noise)
+def _cross_entropy(
+    training: MaskGanTraining, batch: Batch, noise: Noise, encoder_dropout: Dropout = NO_DROPOUT
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Teacher forcing, on the hidden words only: the loss, and its log entry."""
+    settings, generator, gaps = training.settings, training.model.generator, Gaps.of(batch)
+    context = generator.encode(gaps, encoder_dropout)
+    logits = generator(gaps.ids, context, gaps, dropout=Dropout(noise, settings.dropout))
+    total, words = sampled_likelihood(logits, gaps.ids, gaps.mask, settings.softmax_samples, noise)
+    return -total / count(batch.whole["mask"]), sum_and_count(-words, gaps.mask)
 
 
 class GeneratorPretraining(Stage):
@@ -87,188 +82,201 @@ class GeneratorPretraining(Stage):
     time_share = 0.25
     validate_every = 300
 
-    def __init__(self, bench: Workbench) -> None:
-        self.bench, settings = bench, bench.settings
+    def __init__(self, training: MaskGanTraining) -> None:
+        super().__init__(training.cluster)
+        self.training, settings = training, training.settings
         self.steps = settings.generator_pretrain_steps
-        self.batches = bench.masked_batches(self.name, settings.label_dropout)
-        self.trains(bench.model.generator.weights, settings.learning_rate, bench.cluster, SIGNATURE)
+        self.batches = training.masked_batches(self.name, settings.label_dropout)
+        self.trains(training.model.generator, rate=settings.learning_rate)
 
-    def batch(self, step: int, fraction: float) -> Batch:
-        return self.batches(step, self.bench.settings.span)
+    def batch(self, step: int, fraction: float) -> Columns:
+        return self.batches(step, self.training.settings.span)
 
-    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
-        bench, gaps = self.bench, lay_out(batch)
-        with self.optimizer.tape() as tape:
-            context = bench.model.generator.encode(gaps, Dropout(noise, bench.settings.dropout))
-            entropy = _cross_entropy(bench, context, gaps, noise)
-            loss = global_mean(entropy)
-        norm = self.optimizer.minimize(tape, loss, fraction)
-        return {"loss": mean_of(entropy), "gradient_norm": mean_of(norm)}
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
+        dropout = Dropout(noise, self.training.settings.dropout)
+        loss, entry = _cross_entropy(self.training, batch, noise, dropout)
+        return loss, {"loss": entry}
 
     def validate(self, history: History) -> Validation:
-        bench = self.bench
-        perplexity = bench.scorer.masked_perplexity(bench.valid, bench.valid_mask)
-        return Validation(
-            -perplexity, {"perplexity": perplexity}, bench.shown(bench.validation_fills(SHOWN))
-        )
+        training = self.training
+        perplexity = training.scorer.masked_perplexity(training.valid, training.valid_mask)
+        shown = training.shown(training.validation_fills(SHOWN))
+        return Validation(-perplexity, {"perplexity": perplexity}, shown)
 
 
-class Critic:
+def _critic_loss(
+    training: MaskGanTraining, batch: Batch, rewards: tf.Tensor, before: tf.Tensor
+) -> tuple[tf.Tensor, Logs]:
     """Regresses the discounted return on the discriminator's state."""
-
-    def __init__(self, bench: Workbench, name: str) -> None:
-        self.model, self.settings = bench.model, bench.settings
-        rate, clip_norm = self.settings.critic_learning_rate, self.settings.clip_norm
-        self.optimizer = Adam(f"{name}_critic", self.model.critic.weights, rate, clip_norm)
-
-    def learn(self, verdicts: Verdicts, gaps: Gaps, fraction: tf.Tensor) -> tuple[tf.Tensor, Logs]:
-        """Takes one step, and gives the advantages under its values from before that step."""
-        rewards = losses.word_rewards(verdicts.logits)
-        returned = tf.stop_gradient(losses.returns(rewards, gaps, self.settings.discount))
-        with self.optimizer.tape() as tape:
-            values = self.model.values(verdicts)
-            errors = (returned - values) ** 2
-            loss = global_mean(errors)
-        self.optimizer.minimize(tape, loss, fraction)
-        logs = {"reward": mean_of(rewards), "critic_loss": mean_of(errors)}
-        return losses.advantages(returned, values, self.settings.advantage_clip), logs
+    returned = tf.stop_gradient(losses.returns(rewards, batch["mask"], training.settings.discount))
+    errors = (returned - training.model.values(before)) ** 2
+    return batch.mean(errors, batch.whole["mask"]), {
+        "critic_loss": sum_and_count(errors, batch["mask"])
+    }
 
 
 def _span_at(settings: MaskGanSettings, fraction: float) -> int:
     return masking.curriculum_span(settings.first_span, settings.span, fraction)
 
 
-class DiscriminatorPretraining(Stage):
-    """Section 3.2, and the discriminator's turns in adversarial training."""
+class DiscriminatorTraining(Stage):
+    """Section 3.2, and the discriminator's turns in adversarial training. The critic learns too."""
 
     name = "discriminator"
     time_share = 0.1
     validate_every = 150
     keeps_own_weights, old_checkpoint = True, "rescored"
 
-    def __init__(self, bench: Workbench, name: str = name, soft: bool = False) -> None:
+    def __init__(self, training: MaskGanTraining, name: str = name, soft: bool = False) -> None:
         """With `soft`, the fakes are Teacher REINFORCE's, not samples."""
-        self.name, self.bench, self.soft, settings = name, bench, soft, bench.settings
-        self.steps = settings.discriminator_pretrain_steps
-        self.batches = bench.masked_batches(name)
-        rate = settings.discriminator_learning_rate
-        self.trains(bench.model.discriminator.weights, rate, bench.cluster, SIGNATURE)
-        self.critic = Critic(bench, name)
-        self.optimizers.append(self.critic.optimizer)
+        self.name, self.training, self.soft, settings = name, training, soft, training.settings
+        super().__init__(training.cluster)
+        self.steps, self.batches = (
+            settings.discriminator_pretrain_steps,
+            training.masked_batches(name),
+        )
+        self.trains(training.model.discriminator, rate=settings.discriminator_learning_rate)
+        self.trains(
+            training.model.critic, rate=settings.critic_learning_rate, name=f"{name}_critic"
+        )
 
-    def batch(self, step: int, fraction: float) -> Batch:
-        settings = self.bench.settings
+    def batch(self, step: int, fraction: float) -> Columns:
+        settings = self.training.settings
         span = settings.span if self.name == "discriminator" else _span_at(settings, fraction)
         return self.batches(step, span)
 
-    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
-        generator, judge = self.bench.model.generator, self.bench.model.discriminator
-        gaps, dropout = lay_out(batch), Dropout(noise, self.bench.settings.dropout)
-        written = generator.encode(gaps)
+    def draw(self, batch: Batch, noise: Noise) -> Columns:
+        return losses.FillPolicy(self.training.model.generator).sample(batch, noise)
+
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
+        generator, discriminator = self.training.model.generator, self.training.model.discriminator
+        gaps, dropout = Gaps.of(batch), Dropout(noise, self.training.settings.dropout)
         if self.soft:
-            logits = generator(gaps.real, written, gaps)
+            logits = generator(gaps.ids, generator.encode(gaps), gaps)
+            fakes = losses.soft_fills(logits, discriminator, gaps)
         else:
-            fills = gaps.filled(
-                losses.sample_fills(generator.decoder_for(written, gaps), gaps, noise)
-            )
-        with self.optimizer.tape() as tape:
-            context = judge.encode(gaps, dropout)
-            fakes = (
-                losses.soft_fills(logits, judge, gaps)
-                if self.soft
-                else judge.embedding(fills.words)
-            )
-            real, fake = (
-                judge(embedded, context, gaps, dropout=dropout)
-                for embedded in (judge.embedding(gaps.real.words), fakes)
-            )
-            # No fill holds an unknown word, so a real one would be a giveaway, and is not scored.
-            known = gaps.hidden(gaps.real.words) != UNKNOWN
-            entropy, right = verdict_losses(real.logits[known], fake.logits[known])
-            loss = global_mean(entropy)
-        norm = self.optimizer.minimize(tape, loss, fraction)
-        logs = {
-            "loss": mean_of(entropy),
-            "accuracy": mean_of(right),
-            "gradient_norm": mean_of(norm),
+            fakes = discriminator.embedding(batch["samples"])
+        context = discriminator.encode(gaps, dropout)
+        real, fake = (
+            discriminator(embedded, context, gaps, dropout=dropout)
+            for embedded in (discriminator.embedding(gaps.ids), fakes)
+        )
+        # No fill holds an unknown word, so a real one would be a giveaway, and is not scored.
+        known = batch.whole["mask"] & (batch.whole["ids"] != UNKNOWN)
+        (entropy, right), both = (
+            verdict_losses(real.logits, fake.logits),
+            tf.tile(batch.own(known), [2, 1]),
+        )
+        loss = tf.reduce_sum(tf.where(both, entropy, 0.0)) / (2 * count(known))
+        rewards = losses.word_rewards(fake.logits)
+        critic_loss, logs = _critic_loss(self.training, batch, rewards, fake.before)
+        return (loss, critic_loss), logs | {
+            "loss": sum_and_count(entropy, both),
+            "accuracy": sum_and_count(right, both),
+            "reward": sum_and_count(rewards, gaps.mask),
         }
-        return logs | self.critic.learn(fake, gaps, fraction)[1]
 
     def validate(self, history: History) -> Validation:
-        bench = self.bench
-        scores = bench.scorer.discriminator_scores(
-            bench.valid, bench.validation_fills(), bench.valid_mask
+        training, mask = self.training, self.training.valid_mask
+        scores = training.scorer.discriminator_scores(
+            training.valid, training.validation_fills(), mask
         )
-        reliable = beats_chance(scores["discriminator_accuracy"], 2 * int(bench.valid_mask.sum()))
+        reliable = beats_chance(scores["discriminator_accuracy"], 2 * int(mask.sum()))
         return Validation(-scores["discriminator_loss"], scores, reliable=reliable)
 
 
-class AdversarialTraining(Stage):
-    """REINFORCE with a critic, alone or with cross entropy, or Teacher REINFORCE."""
+class AdversarialTraining(PolicyStage):
+    """What the three objectives share."""
 
     name = "adversarial"
     time_share = 0.2
     validate_every = 125
-    validates_start = needs_reward_model = True
     old_checkpoint = "dropped"
+    rival: DiscriminatorTraining
 
-    def __init__(self, bench: Workbench) -> None:
-        self.bench, settings = bench, bench.settings
-        self.steps = settings.adversarial_steps
-        self.batches = bench.masked_batches(self.name, settings.label_dropout)
-        rate = settings.policy_learning_rate
-        self.trains(bench.model.generator.weights, rate, bench.cluster, SIGNATURE)
-        self.rival = DiscriminatorPretraining(
-            bench, "rival", settings.objective == "teacher_reinforce"
+    def __init__(self, training: MaskGanTraining, soft: bool) -> None:
+        self.training, model, settings = training, training.model, training.settings
+        super().__init__(
+            model, lambda: training.build_model(*training.sizes), settings, training.cluster
         )
-        self.optimizers += self.rival.optimizers
+        self.steps = settings.adversarial_steps
+        self.batches = training.masked_batches(self.name, settings.label_dropout)
+        self.trains(model.generator, rate=settings.policy_learning_rate)
+        self.rival = DiscriminatorTraining(training, "rival", soft)
 
-    def step(self, step: int, fraction: float) -> Logs:
-        logs = super().step(step, fraction)
-        return logs | rival_turn(self.rival, step, fraction, self.bench.settings)
+    def as_policy(self, model: Network) -> losses.FillPolicy:
+        return losses.FillPolicy(model.generator)
 
-    def batch(self, step: int, fraction: float) -> Batch:
-        return self.batches(step, _span_at(self.bench.settings, fraction))
+    def batch(self, step: int, fraction: float) -> Columns:
+        return self.batches(step, _span_at(self.training.settings, fraction))
 
-    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
-        settings, gaps = self.bench.settings, lay_out(batch)
-        generator, judge = self.bench.model.generator, self.bench.model.discriminator
-        judged = judge.encode(gaps)
-        with self.optimizer.tape() as tape:
-            context = generator.encode(gaps)
-            if settings.objective == "teacher_reinforce":
-                soft = losses.soft_fills(generator(gaps.real, context, gaps), judge, gaps)
-                rewards = losses.word_rewards(judge(soft, judged, gaps).logits)
-                loss, logs = -global_mean(rewards), {"reward": mean_of(rewards)}
-            else:
-                with tape.stop_recording():
-                    decoder = generator.decoder_for(context, gaps)
-                    fills = gaps.filled(losses.sample_fills(decoder, gaps, noise))
-                    verdicts = judge(judge.embedding(fills.words), judged, gaps)
-                    advantages, logs = self.rival.critic.learn(verdicts, gaps, fraction)
-                logits = generator(fills, context, gaps)
-                chosen = log_probabilities(logits, gaps.hidden(fills.words), losses.NEVER_FILLED)
-                loss = policy_loss(chosen, unit_scale(advantages)) / global_count(chosen)
-                logs["sample_entropy"] = mean_of(-chosen)
-            if settings.objective != "reinforce":
-                share = rl_share(fraction, settings.rl_weight)
-                entropy = _cross_entropy(self.bench, context, gaps, noise)
-                loss = share * loss + (1 - share) * global_mean(entropy)
-                logs |= {"cross_entropy": mean_of(entropy), "rl_share": mean_of(share)}
-        norm = self.optimizer.minimize(tape, loss, fraction)
-        return logs | {"loss": mean_of(over_replicas(loss)), "gradient_norm": mean_of(norm)}
+    def advantages(self, batch: Batch) -> tf.Tensor:
+        settings, whole = self.training.settings, batch.whole
+        returned = losses.returns(whole["reward"], whole["mask"], settings.discount)
+        return losses.advantages(returned - whole["values"], whole["mask"], settings.advantage_clip)
 
-    def validate(self, history: History) -> Validation:
-        bench, scorer = self.bench, self.bench.scorer
-        fills = bench.validation_fills()
+    def likelihood_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
+        loss, entry = _cross_entropy(self.training, batch, noise)
+        return loss, {"cross_entropy": entry}
+
+    def held_out(self) -> Sequence[Inputs]:
+        return losses.held_out_inputs(self.training.valid, self.training.valid_mask)
+
+    def quality(self, history: History, selects: bool) -> Validation:
+        training, scorer, mask = self.training, self.training.scorer, self.training.valid_mask
+        fills = training.validation_fills()
         metrics = {
-            "perplexity": scorer.masked_perplexity(bench.valid, bench.valid_mask),
-            **scorer.fill_scores(fills, bench.valid_mask),
-            **scorer.discriminator_scores(bench.valid, fills, bench.valid_mask),
+            "perplexity": scorer.masked_perplexity(training.valid, mask),
+            **scorer.fill_scores(fills, mask),
+            **scorer.discriminator_scores(training.valid, fills, mask),
         }
-        keep, stop = stopping_rule(bench.settings, history, metrics)
+        keep, stop = stopping_rule(training.settings, history, metrics)
         # Perplexity would always pick the start, so of the checkpoints kept the last is the best.
-        return Validation(len(history) if keep else None, metrics, bench.shown(fills), stop)
+        return Validation(len(history) if keep else None, metrics, training.shown(fills), stop)
+
+
+class ActorCritic(AdversarialTraining):
+    """REINFORCE with a critic: alone, or as MIXER with cross entropy."""
+
+    def __init__(self, training: MaskGanTraining) -> None:
+        super().__init__(training, soft=False)
+        self.optimizers.append(self.rival.optimizers[1])  # the critic learns in both turns
+        if training.settings.objective == "reinforce":
+            self.handover, self.rl_weight = 0.0, 1.0
+
+    def rewards(self, batch: Columns, noise: Noise) -> Columns:
+        model, gaps = self.training.model, Gaps.of(batch)
+        embedded = model.discriminator.embedding(batch["samples"])
+        logits, before = model.discriminator(embedded, model.discriminator.encode(gaps), gaps)
+        return {
+            "reward": losses.word_rewards(logits),
+            "before": before,
+            "values": model.values(before),
+        }
+
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
+        loss, logs = super().loss(batch, noise, fraction)
+        critic_loss, more = _critic_loss(self.training, batch, batch["reward"], batch["before"])
+        return (loss, critic_loss), logs | more
+
+
+class TeacherReinforce(AdversarialTraining):
+    """The reward is differentiable, so nothing is sampled."""
+
+    def __init__(self, training: MaskGanTraining) -> None:
+        super().__init__(training, soft=True)
+        self.drawing = self.rival.drawing = None
+
+    def reward_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
+        generator, discriminator = self.training.model.generator, self.training.model.discriminator
+        gaps = Gaps.of(batch)
+        soft = losses.soft_fills(
+            generator(gaps.ids, generator.encode(gaps), gaps), discriminator, gaps
+        )
+        rewards = losses.word_rewards(discriminator(soft, discriminator.encode(gaps), gaps).logits)
+        return -batch.mean(rewards, batch.whole["mask"]), {
+            "reward": sum_and_count(rewards, gaps.mask)
+        }
 
 
 def stopping_rule(
@@ -282,26 +290,12 @@ def stopping_rule(
     return now["perplexity"] <= settings.perplexity_tolerance * best, False
 
 
-class MaskGanJob:
-    def __init__(
-        self,
-        settings: MaskGanSettings,
-        corpus: LabelledCorpus,
-        cluster: Cluster,
-        vectors: np.ndarray | None = None,
-        hands_over: bool = True,
-    ) -> None:
-        kinds = (
-            LanguageModelling,
-            GeneratorPretraining,
-            DiscriminatorPretraining,
-            AdversarialTraining,
-        )
-        with cluster.strategy.scope():
-            self.bench = Workbench(settings, corpus, cluster, hands_over)
-            self.stages = [kind(self.bench) for kind in kinds if kind.name in settings.stage_names]
-        self.bench.start_from(vectors)
-        self.model = self.bench.model
-
-    def build_model(self, words: int, labels: int) -> MaskGan:
-        return MaskGan(self.bench.settings, words, labels)
+def build_stages(training: MaskGanTraining) -> list[Stage]:
+    soft = training.settings.objective == "teacher_reinforce"
+    kinds = (
+        LanguageModelling,
+        GeneratorPretraining,
+        DiscriminatorTraining,
+        TeacherReinforce if soft else ActorCritic,
+    )
+    return [kind(training) for kind in kinds if kind.name in training.settings.stage_names]

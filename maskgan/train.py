@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from guider import cli
 from maskgan import api
+from maskgan.run import StoredMaskGanRun
 from maskgan.settings import MaskGanSettings
 
 
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         __doc__,
         [MaskGanSettings],
         arguments,
-        trained=lambda _: MaskGanSettings,
+        unused=StoredMaskGanRun.unused_among,
     )
 
 

@@ -2,18 +2,23 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from guider import keywords
 from guider.data.labelled import Documents
 from guider.data.vocabulary import MASK
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.judges.classifier import ClassifierData, PooledGRU, train_classifier
+from guider.results import FillScores
+from guider.runs.documented import with_keywords
 from guider.runs.judge_settings import ClassifierSettings
+from guider.runs.rewards import Rewards
 from guider.runs.samples import SHOWN, Sample
 from maskgan import evaluation
+from maskgan.losses import FillPolicy, held_out_inputs
 from maskgan.models import MaskGan
 from maskgan.run import StoredMaskGanRun
 from maskgan.scoring import Scorer, shown_fills
@@ -25,16 +30,24 @@ log = logging.getLogger(__name__)
 _MOST_ADDED_WINDOWS = 20_000
 
 
-class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
-    """`fill` and `evaluate` take the flags of the commands of those names as keywords."""
+class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
+    def __init__(self, stored: StoredMaskGanRun, checkpoint: str, precision: str = "auto") -> None:
+        super().__init__(stored, checkpoint, precision)
+        self.labels, self.scorer = stored.label_names, Scorer(self.model, self.precision)
 
-    def build(self) -> MaskGan:
-        self.labels = self.stored.label_names
-        model = MaskGan(self.settings, len(self.stored.vocabulary), len(self.labels))
-        self.scorer = Scorer(model, self.precision)
-        return model
+    def build_model(self) -> MaskGan:
+        return MaskGan(self.settings, len(self.stored.vocabulary), len(self.stored.label_names))
 
-    def fill(self, *texts: str, **options: Any) -> list[str]:
+    def as_policy(self, model: MaskGan) -> FillPolicy:
+        return FillPolicy(model.generator)
+
+    @with_keywords(ScoringSettings)
+    def evaluate(self, **options: Unpack[keywords.EvaluateFills]) -> FillScores:
+        """Scores its fills of held-out text, and keeps the scores for the report."""
+        return self._evaluate(options)
+
+    @with_keywords(FillSettings)
+    def fill(self, *texts: str, **options: Unpack[keywords.Fill]) -> list[str]:
         """`num_samples` fills of each text in turn."""
         settings = FillSettings.create(options)
         label = self.stored.requested_label(settings.label)
@@ -64,30 +77,33 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
                 words[row] = vocabulary.decode(fill[gaps].tolist())
         return [text.filled(fill, tokenizer) for text, fill in zip(texts, words, strict=True)]
 
-    def examine(self, options: dict[str, Any]) -> tuple[dict[str, Any], list[Sample]]:
+    def examine(
+        self, options: dict[str, Any], rewards: Rewards | None
+    ) -> tuple[dict[str, Any], list[Sample]]:
         settings = ScoringSettings.create(options)
         length, span = self.settings.length, settings.span or self.settings.span
         if span >= length:
             raise UserError(f"--span must be less than this run's length of {length}.")
         documents = self.stored.documents(settings.split)
-        exam = evaluation.Exam.of(documents, length, span, settings.num_windows)
-        judged = self.stage in ("discriminator", "adversarial")
+        masked = evaluation.MaskedWindows.of(documents, length, span, settings.num_windows)
+        discriminates = self.stage in ("discriminator", "adversarial")
         scores: dict[str, Any] = {
             **self.origin(),
             "split": settings.split,
             "train_texts": self.stored.data["train_texts"],
-            "num_windows": len(exam.mask),
+            "num_windows": len(masked.mask),
             "span": span,
-            **evaluation.real_text_scores(self.scorer, exam),
-            **evaluation.language_scores(self.scorer, exam, settings.seed, judged),
+            **self.policy_scores(held_out_inputs(masked.windows, masked.mask), rewards),
+            **evaluation.real_text_scores(self.scorer, masked),
+            **evaluation.language_scores(self.scorer, masked, settings.seed, discriminates),
         }
         if settings.classifier_steps:
             scores |= self._classifier_tests(settings, span)
         how, mask = (
             GuidedSampling(seed=settings.seed, guidance=settings.guidance),
-            exam.mask[:SHOWN],
+            masked.mask[:SHOWN],
         )
-        fills = self.scorer.fill(exam.windows.take(slice(SHOWN)), mask, how)
+        fills = self.scorer.fill(masked.windows.take(slice(SHOWN)), mask, how)
         return scores, shown_fills(self.stored.vocabulary, self.labels, fills, mask)
 
     def classifier_data(self, *splits: Documents) -> ClassifierData:
@@ -104,12 +120,12 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun]):
             return {}
         how = GuidedSampling(seed=settings.seed, guidance=settings.guidance)
         judge = train_classifier(data, settings, settings.seed)
-        exam = evaluation.Exam.of(held_out, length, span, settings.num_windows)
+        masked = evaluation.MaskedWindows.of(held_out, length, span, settings.num_windows)
         augmented = self.augmented_classifier(settings, span, how)
         return {
             "guidance": settings.guidance,
             **evaluation.classifier_scores(judge, held_out, length),
-            **evaluation.label_scores(self.scorer, judge, exam, data.labels, how),
+            **evaluation.label_scores(self.scorer, judge, masked, data.labels, how),
             "augmented_classifier_accuracy": augmented.accuracy(held_out.fixed_windows(length)),
         }
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from guider.data.vocabulary import START
-from guider.models.generator import GATE_SCALE
+from guider.nn.generator import GATE_SCALE
 
 
 def sigmoid(x):

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from guider.engine.checkpoints import named_weights, snapshot
+from guider.engine.checkpoints import snapshot
 from guider.engine.cluster import IDS, over_replicas
-from guider.tasks.gmgan import TextJob
-from guider.tasks.text_sampler import sample_batch
+from guider.jobs.text.sampling import sample_batch
+from guider.jobs.text.stages import TextJob
 from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
 from maskgan.stages import MaskGanJob
@@ -65,7 +65,7 @@ def first_steps(job):
         found |= {f"log {stage.name} {key}": value.numpy() for key, value in logs.items()}
         for optimizer in stage.optimizers:
             found |= snapshot(optimizer.state)
-    return found | snapshot(named_weights(job.model))
+    return found | snapshot(job.model.named_weights())
 
 
 def samples_by_replica(job):

@@ -8,8 +8,8 @@ from guider.data.sentences import Sentences
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import END, FIRST_WORD, PAD, Vocabulary
 from guider.errors import UserError
-from guider.runs.text_run import load_corpus
-from guider.runs.text_settings import TextDataSettings
+from guider.jobs.text.run import load_corpus
+from guider.jobs.text.settings import TextDataSettings
 from tests import toy
 
 

@@ -5,14 +5,14 @@ import pytest
 import tensorflow as tf
 
 from guider.data.vocabulary import END, MASK, PAD, START, UNKNOWN
-from guider.engine.beam import beam_search
-from guider.engine.decoding import NEVER_WRITTEN, Decoder, decode, draw, write_freely
-from guider.engine.noise import Noise
-from guider.engine.packing import pack
 from guider.engine.policy import sampling_log_probabilities
-from guider.models.text_model import TextModel
-from guider.runs.text_settings import TextSettings
-from guider.tasks.text_sampler import Sampler
+from guider.jobs.text.model import TextModel
+from guider.jobs.text.sampling import Sampler
+from guider.jobs.text.settings import TextSettings
+from guider.nn.beam import beam_search
+from guider.nn.decoding import NEVER_WRITTEN, Decoder, decode, draw, write_freely
+from guider.nn.noise import Noise
+from guider.nn.sequences import pack
 from tests import oracle, toy
 
 WORDS = 70

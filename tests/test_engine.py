@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from guider.engine import devices, optimizer
 from guider.engine.batching import Batches, scoring_batches
-from guider.engine.layers import Embedding
-from guider.engine.noise import Noise
 from guider.engine.policy import leave_one_out_advantages, policy_loss, rl_share
-from guider.engine.precision import product, products_in
-from guider.engine.softmax import (
+from guider.nn import devices, optimizer
+from guider.nn.layers import Embedding
+from guider.nn.noise import Noise
+from guider.nn.precision import product, products_in
+from guider.nn.softmax import (
     Logits,
     inclusion_probabilities,
     log_probabilities,

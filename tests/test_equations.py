@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from guider.models import rewards
 
 from guider.data.sentences import Sentences
 from guider.data.vocabulary import END, PAD
-from guider.engine.noise import Dropout, Noise
-from guider.engine.packing import pack
-from guider.engine.softmax import log_probabilities
-from guider.models import rewards
-from guider.models.encoder import shuffle_words
-from guider.models.text_model import TextModel
-from guider.runs.text_settings import TextSettings
-from guider.tasks.text_likelihood import Likelihood
+from guider.jobs.text.likelihood import Likelihood
+from guider.jobs.text.model import TextModel
+from guider.jobs.text.settings import TextSettings
+from guider.nn.encoder import shuffle_words
+from guider.nn.noise import Dropout, Noise
+from guider.nn.sequences import pack
+from guider.nn.softmax import log_probabilities
 from tests import oracle, toy
 
 WORDS, BATCH = 30, 5
@@ -125,7 +125,7 @@ def test_the_word_order_loss(example):
         return oracle.sigmoid(example.oracle.linear("encoder.order", np.array(windows)))
 
     expected = -np.log(verdicts(example.ids)).sum() - np.log(1 - verdicts(rows)).sum()
-    found = example.model.guide.encoder(example.text, shuffled).order_loss
+    found = example.model.predictor.encoder(example.text, shuffled).order_loss
     assert np.sum(found) == pytest.approx(expected, rel=1e-4)
 
 
@@ -151,7 +151,7 @@ def test_hand_written_gradients_equal_finite_differences_of_the_oracle():
         reading = model(text, noise=NOISE, code=example.code)
         cases = [
             (log_probabilities(reading.logits, text.words), model.generator, likelihood),
-            (rewards.guider_objective(reading.plan, text, 4), model.guide.guider,
+            (rewards.guider_objective(reading.plan, text, 4), model.predictor.guider,
              lambda *x: slow.guider_objective(*x, 4)),
             (model.discriminator(text), model.discriminator,
              lambda words, _: slow.discriminate(words)),

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from guider import api, evaluate, generate, prepare, report
-from guider.data.caption_sets import CAPTION_SETS
 from guider.data.files import MAX_FILE_BYTES
 from guider.data.saving import write_text
 from guider.errors import UserError
+from guider.jobs.caption.datasets import CAPTION_SETS
 from guider.runs.folder import RunFolder
 from maskgan.imdb import ARCHIVE, read_imdb
 from tests import kill_drill, test_loop, toy

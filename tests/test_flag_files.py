@@ -5,10 +5,10 @@ import subprocess
 import pytest
 
 from guider import cli, train
-from guider.runs.caption_settings import CaptionSettings
+from guider.jobs.caption.settings import CaptionSettings
+from guider.jobs.style.settings import StyleSettings
+from guider.jobs.text.settings import TextSettings
 from guider.runs.folder import RunFolder
-from guider.runs.style_settings import StyleSettings
-from guider.runs.text_settings import TextSettings
 from maskgan import train as maskgan_train
 from maskgan.settings import MaskGanSettings, ScoringSettings
 from tests import toy

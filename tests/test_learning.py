@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from guider.engine.checkpoints import named_weights, restore, snapshot
-from guider.engine.noise import Noise
-from guider.engine.packing import pack
-from guider.tasks.gmgan import baselined
-from guider.tasks.text_sampler import sample_batch
+from guider.engine.checkpoints import restore, snapshot
+from guider.jobs.text.sampling import sample_batch
+from guider.jobs.text.stages import baselined
+from guider.nn.noise import Noise
+from guider.nn.sequences import pack
 from tests import toy
 from tests.graphs import host_only_operations
 from tests.toy import train
@@ -54,7 +54,7 @@ def test_the_guider_beats_copying_and_prefers_real_sentences(pretrained):
 
 def test_the_centre_moves_to_the_mean_feature(pretrained):
     ids = pretrained.corpus.train.padded(np.arange(200))
-    encoder = pretrained.model.guide.encoder
+    encoder = pretrained.model.predictor.encoder
     leftover = np.mean(encoder(pack(ids)).after, axis=0)
     assert np.linalg.norm(leftover) < 0.2 * np.linalg.norm(encoder.centre.numpy())
 
@@ -75,8 +75,8 @@ def weak_start(toy_file, pretrained, reward):
         job.stages[0].step(step, 0.5)
         if step % 5 == 0 and valid_share(job) > 0.15:
             break
-    judges = {n: w for n, w in named_weights(job.model).items() if n.startswith(("enc", "gui"))}
-    restore(judges, snapshot(named_weights(pretrained.model)))
+    judges = {n: w for n, w in job.model.named_weights().items() if n.startswith(("enc", "gui"))}
+    restore(judges, snapshot(pretrained.model.named_weights()))
     return job, judges
 
 

@@ -12,10 +12,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugin_util import markdown_to_safe_html
 
 from guider.engine.cluster import Cluster
-from guider.engine.layers import Linear
 from guider.engine.loop import Trainer
 from guider.engine.stage import Stage, Validation
 from guider.errors import UserError
+from guider.nn.layers import Linear
 from guider.runs.folder import RunFolder
 from guider.runs.settings import TrainingSettings
 

@@ -87,7 +87,7 @@ def test_a_failed_scoring_leaves_no_export_to_block_its_retry(stored_runs, tmp_p
     (out := tmp_path / "out").mkdir()
     with pytest.raises(UserError, match="--judge_dir"):
         api.load(stored_runs / "style").evaluate(export=out / "ours", judge_dir=stored_runs)
-    monkeypatch.setattr("guider.tasks.trained_captioner.score_captions", None)
+    monkeypatch.setattr("guider.jobs.caption.trained.score_captions", None)
     with pytest.raises(TypeError):
         api.load(stored_runs / "caption").evaluate(export=out / "ours.json")
     assert not list(out.iterdir())

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from guider import api
-from guider.data.caption_files import read_captions
 from guider.data.files import read_lines
 from guider.data.flag_files import expanded
-from guider.data.rewriting import Lexicon
 from guider.data.tables import Example, folded, read_examples, write_examples
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import MASK, Vocabulary
 from guider.errors import UserError
+from guider.jobs.caption.files import read_captions
+from guider.jobs.style.rewriting import Lexicon
 from maskgan import api as maskgan_api
 from maskgan.typed import GappedText, cut_gaps, parse_gaps
 from tests import toy

@@ -9,9 +9,9 @@ import pytest
 
 from experiments import results_page
 from guider import api, report
-from guider.engine.packing import pack
 from guider.errors import UserError
-from guider.models.rewards import feature_rewards
+from guider.nn.feature_matching import feature_rewards
+from guider.nn.sequences import pack
 from guider.runs.folder import RunFolder
 from maskgan import api as maskgan_api
 from tests import toy

@@ -5,13 +5,13 @@ import shutil
 
 import numpy as np
 import pytest
+from guider.tasks import gmgan
 
 from guider import api
 from guider.data.vocabulary import END, PAD
-from guider.engine.checkpoints import named_weights, snapshot
+from guider.engine.checkpoints import snapshot
 from guider.errors import UserError
 from guider.runs.folder import RunFolder
-from guider.tasks import gmgan
 from tests import toy
 
 
@@ -59,7 +59,7 @@ def test_a_moved_run_gives_the_same_text_in_a_fresh_process(toy_run, trained, to
 
 def test_a_checkpoint_holds_every_weight(toy_run, trained):
     arrays = RunFolder(toy_run).read_checkpoint(trained.stage).arrays
-    np.testing.assert_equal(snapshot(named_weights(trained.model)), arrays)
+    np.testing.assert_equal(snapshot(trained.model.named_weights()), arrays)
     networks = {"encoder", "posterior", "guider", "generator", "discriminator"}
     assert {name.split(".")[0] for name in arrays} == networks
 

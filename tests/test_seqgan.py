@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from guider.tasks import rollouts
 
 from guider.data.vocabulary import END, PAD
-from guider.engine.noise import Noise
-from guider.engine.packing import pack
-from guider.tasks import rollouts
+from guider.nn.noise import Noise
+from guider.nn.sequences import pack
 from tests import toy
 from tests.graphs import host_only_operations
 from tests.test_learning import OPTIONS, valid_share
@@ -36,7 +36,7 @@ def test_rollouts_agree_with_completing_each_prefix_alone(toy_file, monkeypatch,
 
 def test_seqgan_raises_the_share_of_valid_sentences(toy_file):
     job = toy.text_job(toy_file, **OPTIONS, model="seqgan")
-    assert job.model.guide is None
+    assert job.model.predictor is None
     for step in range(200):
         job.stages[0].step(step, 0.5)
         if step % 5 == 0 and valid_share(job) > 0.15:

@@ -8,13 +8,13 @@ import shutil
 
 import numpy as np
 import pytest
+from guider.runs.tasks import TASKS
 
 from guider import api
-from guider.judges.keeping import Schooling
+from guider.jobs.text.settings import TextSettings
+from guider.judges.fitting import JudgeTrainingSettings
 from guider.runs.folder import RunFolder
 from guider.runs.frozen_defaults import FROZEN_DEFAULTS, RETIRED
-from guider.runs.tasks import TASKS
-from guider.runs.text_settings import TextSettings
 from maskgan import api as maskgan_api
 from maskgan.settings import MaskGanSettings
 from tests import toy
@@ -154,5 +154,5 @@ def test_a_setting_that_a_run_lacks_or_left_at_its_default_keeps_format_1s(stopp
 @pytest.mark.parametrize("job", FROZEN_DEFAULTS)
 def test_every_setting_has_a_frozen_default_or_is_retired(job):
     kinds = {name: task.stored.settings_type for name, task in TASKS.items()}
-    kind = (kinds | {"maskgan": MaskGanSettings, "judges": Schooling})[job]
+    kind = (kinds | {"maskgan": MaskGanSettings, "judges": JudgeTrainingSettings})[job]
     assert {*kind().lasting(), *RETIRED.get(job, ())} == set(FROZEN_DEFAULTS[job])

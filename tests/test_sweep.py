@@ -7,11 +7,11 @@ import pytest
 
 from experiments import text as experiment
 from guider import api, evaluate
-from guider.judges.text_judges import TextJudges
+from guider.jobs.text.judges import TextJudges
+from guider.jobs.text.run import StoredTextRun
 from guider.metrics.temperature import just_below
 from guider.runs.folder import RunFolder
 from guider.runs.judge_settings import JudgeSettings
-from guider.runs.text_run import StoredTextRun
 from tests import toy
 
 
@@ -70,8 +70,8 @@ def test_the_reverse_gain_is_read_off_the_curve_and_never_beyond_it():
 def test_the_papers_experiment_runs_at_a_small_size(toy_file, tmp_path, capsys, monkeypatch):
     small = toy.TINY | {"train_file": toy_file, "run_dir": tmp_path, "max_steps": 2, "seeds": 1}
     small |= {"at_self_bleu": 0.2, "num_samples": 50, "judge_steps": 2, "temperatures": "1"}
-    monkeypatch.setattr("guider.tasks.text_scoring.SampleScorer.temperature", lambda _: 1.0)
-    monkeypatch.setattr("guider.judges.text_judges._LEAST_REVERSE_STEPS", 1)
+    monkeypatch.setattr("guider.jobs.text.evaluation.SampleScorer.temperature", lambda _: 1.0)
+    monkeypatch.setattr("guider.jobs.text.judges._LEAST_REVERSE_STEPS", 1)
     flags = toy.flags_in("paper/gmgan") + toy.as_flags(small)
     experiment.main(flags)
     results = json.loads(printed := capsys.readouterr().out)

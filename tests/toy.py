@@ -39,9 +39,9 @@ TINY = {
 
 def tiny(**options):
     """With only those of the small sizes that the model has."""
-    from guider.runs.text_settings import TextSettings
+    from guider.jobs.text.run import StoredTextRun
 
-    return TextSettings.in_effect(TINY | options)
+    return StoredTextRun.in_effect(TINY | options)
 
 
 def write_corpus(path, count=600):
@@ -77,9 +77,9 @@ def command(module, *arguments, **options):
 
 def text_job(train_file, **options):
     from guider.engine.cluster import Cluster
-    from guider.runs.text_run import load_corpus
-    from guider.runs.text_settings import TextSettings
-    from guider.tasks.gmgan import TextJob
+    from guider.jobs.text.run import load_corpus
+    from guider.jobs.text.settings import TextSettings
+    from guider.jobs.text.stages import TextJob
 
     settings = TextSettings(**{**TINY, "train_file": train_file, **options})
     return TextJob(settings, load_corpus(settings), Cluster(settings))

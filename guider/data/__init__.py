@@ -1,1 +1,1 @@
-"""Reading, tokenising and splitting text. Nothing here imports TensorFlow."""
+"""Outputs, tokenising and splitting text. Nothing here imports TensorFlow."""

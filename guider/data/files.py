@@ -6,7 +6,6 @@ import io
 import json
 import logging
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +18,6 @@ log = logging.getLogger(__name__)
 
 MAX_LINE_CHARACTERS, MAX_FILE_BYTES = 1_000_000, 4 * 10**9
 _BLOCK = 4 * MAX_LINE_CHARACTERS  # bytes that no permitted line can fill
-_LIKELY_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 def user_path(name: str | Path) -> Path:
@@ -88,13 +86,8 @@ def _checked(lines: Iterator[str], source: object) -> Iterator[str]:
 
 
 def _detected(data: bytes, path: object) -> str:
-    found = chardet.detect(data, include_encodings=_LIKELY_ENCODINGS, max_bytes=len(data))
-    if (name := found["encoding"]) is None:
+    if (name := chardet.detect(data, max_bytes=len(data))["encoding"]) is None:
         raise UserError(f"{path} is not a text file. If it is, name its --encoding.")
-    # Any bytes pass for Windows-1252, but in Western text most accents stand alone.
-    runs = re.findall(rb"[\x80-\xff]+", data) if name == "Windows-1252" else []
-    if len(runs) >= 8 and sum(len(run) > 1 for run in runs) > 0.6 * len(runs):
-        raise UserError(f"{path} is not Windows-1252 or wholly UTF-8. Name its --encoding.")
     return name
 
 

@@ -153,3 +153,10 @@ class Splitter:
         self.record["vocabulary_words"] = len(vocabulary.words)
         self.record["train_unknown_words"] = int(counts[new_ids == UNKNOWN].sum())
         return vocabulary, new_ids
+
+
+def note_share(record: dict[str, Any], dataset: str, found: int, published: int) -> None:
+    """So that a subset is never mistaken for the full set."""
+    record["share_of_published"] = round(found / published, 2)
+    if record["share_of_published"] != 1:
+        log.info("This %s has %d sentences; the published set has %d.", dataset, found, published)

@@ -18,7 +18,7 @@ class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
         self._ids = {word: index for index, word in enumerate(self.words, FIRST_WORD)}
-        self._names = [*_CONTROL_NAMES, *self.words]
+        self.names = [*_CONTROL_NAMES, *self.words]
 
     @classmethod
     def commonest(
@@ -49,11 +49,11 @@ class Vocabulary:
         return cls(sorted(kept.union(frequent[:size]), key=rank))
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.names)
 
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in words]
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         """The words of a row of ids, without its end token and padding."""
-        return [self._names[index] for index in ids if index not in (PAD, END)]
+        return [self.names[index] for index in ids if index not in (PAD, END)]

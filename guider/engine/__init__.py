@@ -1,5 +1,1 @@
-"""The TensorFlow machinery that every job shares."""
-
-from guider.quiet import import_tensorflow
-
-import_tensorflow()
+"""The machinery of training, which every job shares."""

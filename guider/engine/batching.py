@@ -6,9 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from guider.data.labelled import Documents, Windows
+from guider.data.sentences import Sentences
 
 _BATCHES_IN_A_POOL = 50
 _WORDS_IN_A_PASS = 2048
+_MOST_WIDTHS = 5
+# Compiling a step for one more width takes about as long as training on this many words.
+_WORDS_A_COMPILATION = 60_000
+_USUAL_EPOCHS = 4
 
 
 class Batches:
@@ -36,6 +41,51 @@ class Batches:
             pools = np.arange(len(rows)) // (self._size * _BATCHES_IN_A_POOL)
             rows = rows[np.lexsort((self._lengths[rows], pools))]
         return random.permutation(rows.reshape(-1, self._size))
+
+
+def few_widths(needed: np.ndarray, rows: int, widest: int) -> list[int]:
+    """The widths to pad to, given those `needed` by an epoch's batches of so many rows.
+
+    Each is compiled, so one is added only while it saves more than it costs.
+    """
+
+    def padded_words(widths: list[int]) -> int:
+        ordered = np.sort(widths)
+        return int(ordered[np.searchsorted(ordered, needed)].sum()) * rows * _USUAL_EPOCHS
+
+    widths = [widest]
+    while len(widths) < _MOST_WIDTHS:
+        best = min(np.unique(needed).tolist(), key=lambda width: padded_words([*widths, width]))
+        if padded_words(widths) - padded_words([*widths, best]) < _WORDS_A_COMPILATION:
+            break
+        widths.append(best)
+    return sorted(widths)
+
+
+class SentenceBatches(Batches):
+    """Batches of `text`, padded to one of a few widths."""
+
+    def __init__(
+        self, text: Sentences, size: int, seed: int, name: str, by_length: bool = False
+    ) -> None:
+        lengths = text.lengths
+        super().__init__(len(text), size, seed, name, lengths if by_length else None)
+        needed = lengths[self._shuffle(0)].max(axis=1) + 1
+        self._text, self.widths = text, few_widths(needed, size, int(lengths.max()) + 1)
+
+    def ids(self, step: int) -> np.ndarray:
+        ids = self._text.padded(self.rows(step))
+        return widened(ids, next(width for width in self.widths if width >= ids.shape[1]))
+
+
+def widened(ids: np.ndarray, width: int, rows: int | None = None) -> np.ndarray:
+    """Padded on the right, and below to so many `rows`."""
+    return np.pad(ids, [(0, (rows or len(ids)) - len(ids)), (0, width - ids.shape[1])])
+
+
+def rounded_up(size: int, least: int) -> int:
+    """To `least` times a power of 2, so that few shapes are compiled."""
+    return least << (max(size - 1, 0) // least).bit_length()
 
 
 def scoring_batches(lengths: np.ndarray, words: int = _WORDS_IN_A_PASS) -> Iterator[np.ndarray]:

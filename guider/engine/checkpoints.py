@@ -2,20 +2,12 @@
 
 from collections.abc import Mapping
 
-import keras
 import tensorflow as tf
 
 from guider.errors import UserError
 from guider.runs.folder import Arrays
 
 Variables = Mapping[str, tf.Variable]
-
-
-def named_weights(model: keras.Model) -> dict[str, tf.Variable]:
-    named = {weight.name: weight.value for weight in model.weights}
-    if len(named) != len(model.weights):
-        raise ValueError(f"Two weights of {model.name} share a name.")
-    return named
 
 
 def snapshot(variables: Variables) -> Arrays:

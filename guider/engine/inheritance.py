@@ -3,25 +3,25 @@
 import logging
 from collections.abc import Callable, Sequence
 
-import keras
 import numpy as np
 
 from guider.data.vocabulary import FIRST_WORD, UNKNOWN
-from guider.engine.checkpoints import named_weights, snapshot
+from guider.engine.checkpoints import snapshot
 from guider.errors import UserError
+from guider.nn.layers import Network
 from guider.runs.folder import Arrays
 from guider.runs.parent import Start
 
 log = logging.getLogger(__name__)
 
 # From the sizes of a vocabulary and of a set of labels to a job's model.
-BuildModel = Callable[[int, int], keras.Model]
+BuildModel = Callable[[int, int], Network]
 
 _FEW_WORDS, _FEW_LABELS = FIRST_WORD + 1, 2
 
 
-def _shapes(model: keras.Model) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(weight.shape) for name, weight in named_weights(model).items()}
+def _shapes(model: Network) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(weight.shape) for name, weight in model.named_weights().items()}
 
 
 def _indexed_axes(build: BuildModel) -> dict[tuple[str, int], tuple[str, int]]:
@@ -54,10 +54,10 @@ def _rearranged(
 
 
 def inherit(
-    model: keras.Model, build: BuildModel, start: Start, words: Sequence[str], labels: Sequence[str]
+    model: Network, build: BuildModel, start: Start, words: Sequence[str], labels: Sequence[str]
 ) -> Arrays:
     """All weights of `model`, to start from."""
-    weights, parent = snapshot(named_weights(model)), dict(start.checkpoint.arrays)
+    weights, parent = snapshot(model.named_weights()), dict(start.checkpoint.arrays)
     names = {"words": (start.words, words), "labels": (start.labels, labels)}
     for (name, axis), (kind, lead) in _indexed_axes(build).items():
         if name in parent:

@@ -7,16 +7,16 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-import keras
-import numpy as np
-
 from guider.engine.budget import StepPlan, seconds_left, seconds_unspent
-from guider.engine.cluster import Cluster, Logs
+from guider.engine.cluster import Cluster
 from guider.engine.interrupts import deferred_interrupts
-from guider.engine.monitor import Monitor
+from guider.engine.logs import StepLogs, means
+from guider.engine.monitor import Monitor, write_hparams
 from guider.engine.run_state import RunState, diverged
 from guider.engine.stage import Stage, Validation
+from guider.nn.layers import Network
 from guider.runs.folder import RunFolder
+from guider.runs.rewards import RewardError
 from guider.runs.settings import TrainingSettings
 
 log = logging.getLogger(__name__)
@@ -33,18 +33,21 @@ class Trainer:
 
     def __init__(
         self,
-        model: keras.Model,
+        model: Network,
         stages: Sequence[Stage],
         folder: RunFolder,
         cluster: Cluster,
         settings: TrainingSettings,
+        quiet: bool = False,
     ) -> None:
+        """A `quiet` one, for a model that is not kept, shows only a passing progress bar."""
+        self._shows = cluster.is_chief and not quiet
         self._stages, self._folder, self._cluster = stages, folder, cluster
         self._settings = settings
         self._most = {stage.name: settings.most_steps(stage.steps) for stage in stages}
         self._state = RunState(model, self._most, folder, cluster)
         self._progress, self._records = self._state.progress, self._state.progress.stages
-        self._unlogged: list[Logs] = []
+        self._unlogged: list[StepLogs] = []
 
     def has_weights_to_go_on_from(self) -> bool:
         """Whether it can do without the weights that the model has now."""
@@ -61,10 +64,11 @@ class Trainer:
                 "its own length, --max_steps or --max_minutes, whichever comes first.", folder.path,
             )  # fmt: skip
             return
-        if pending := self._pending():
+        if (pending := self._pending()) and self._shows:
             log.info(
-                "Training in %s: %s, replicas: %d.",
+                "Training in %s, on %s in %s. Replicas: %d.",
                 folder.path,
+                cluster.device,
                 cluster.precision,
                 cluster.replicas,
             )
@@ -74,6 +78,10 @@ class Trainer:
                 pending = self._pending()
         self._state.load_best()
         self._progress.finished = True
+        if self._shows:
+            kept = [record for record in self._records.values() if record.improved]
+            logs = folder.tensorboard(self._progress.times_extended)
+            write_hparams(logs, self._settings.lasting(), kept[-1].best_metrics if kept else {})
         self._state.write_results()
 
     def _begin(self, before_training: Callable[[], None]) -> None:
@@ -113,8 +121,9 @@ class Trainer:
             log.info("Resuming %s at step %d.", stage.name, record.steps)
         plan = self._plan(pending)
         logs = self._folder.tensorboard(self._progress.times_extended)
-        chief = self._cluster.is_chief
-        monitor = Monitor(stage.name, record.steps, record.planned_steps, logs if chief else None)
+        monitor = Monitor(
+            stage.name, record.steps, record.planned_steps, logs if self._shows else None
+        )
         with contextlib.closing(monitor):
             if stage.validates_start and not record.steps and not record.validation:
                 self._validate(stage, monitor)
@@ -169,7 +178,13 @@ class Trainer:
             if last:
                 return False
             began = time.monotonic()
-            self._unlogged.append(stage.step(record.steps, record.steps / record.planned_steps))
+            try:
+                logs = stage.step(record.steps, record.steps / record.planned_steps)
+            except RewardError:
+                self._log(stage, monitor)
+                self._state.save_latest(stage)
+                raise
+            self._unlogged.append(logs)
             record.steps += 1
             if record.steps % LOG_EVERY_STEPS == 0:
                 self._log(stage, monitor)
@@ -247,13 +262,8 @@ class Trainer:
         if not self._unlogged:
             return
         record = self._records[stage.name]
-        keys = dict.fromkeys(key for logs in self._unlogged for key in logs)
-        means = {
-            key: float(np.mean([logs[key].numpy() for logs in self._unlogged if key in logs]))
-            for key in keys
-        }
-        self._unlogged = []
-        if not all(map(math.isfinite, means.values())):
+        found, self._unlogged = means(self._unlogged), []
+        if not all(map(math.isfinite, found.values())):
             raise diverged(stage.name, record.steps)
-        monitor.trained(record.steps, means)
-        record.training.append({"step": record.steps, **means})
+        monitor.trained(record.steps, found)
+        record.training.append({"step": record.steps, **found})

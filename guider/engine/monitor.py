@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import tensorflow as tf
+from tensorboard.plugins.hparams.summary_v2 import hparams
 from tqdm import tqdm
 
 from guider.engine.stage import Validation
@@ -15,9 +16,22 @@ from guider.runs.samples import as_line
 
 log = logging.getLogger(__name__)
 
+_IN_THE_BAR = ("loss", "reward", "policy_kl", "policy_loss")
+
+
+def write_hparams(
+    folder: Path, settings: Mapping[str, object], scores: Mapping[str, float]
+) -> None:
+    """A row of TensorBoard's HParams tab."""
+    writer = tf.summary.create_file_writer(str(folder))
+    with contextlib.closing(writer), writer.as_default():
+        hparams({name: value for name, value in settings.items() if value is not None})
+        for name, value in scores.items():
+            tf.summary.scalar(f"final/{name}", value, 0)
+
 
 class Monitor:
-    """Without a `folder`, as on every worker but the chief, it shows and writes nothing."""
+    """Without a `folder`, it writes nothing, and shows only a passing bar on a terminal."""
 
     def __init__(self, stage: str, step: int, planned: int, folder: Path | None) -> None:
         self._stage, self._logs = stage, folder
@@ -29,7 +43,8 @@ class Monitor:
             )
         self._bar = tqdm(
             desc=stage, initial=step, total=planned, unit="step", smoothing=0.02,
-            disable=not folder, mininterval=0.5 if sys.stderr.isatty() else 30,
+            disable=False if folder else None, leave=bool(folder),
+            mininterval=0.5 if sys.stderr.isatty() else 30,
         )  # fmt: skip
 
     def stepped(self, planned: int) -> None:
@@ -38,7 +53,8 @@ class Monitor:
 
     def trained(self, step: int, logs: Mapping[str, float]) -> None:
         self._scalars(self._stage, step, logs)
-        self._bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
+        shown = {name: f"{logs[name]:.3g}" for name in _IN_THE_BAR if name in logs}
+        self._bar.set_postfix(shown, refresh=False)
 
     def validated(self, step: int, validation: Validation) -> None:
         self._scalars(f"{self._stage}_validation", step, validation.metrics)

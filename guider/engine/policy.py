@@ -1,71 +1,169 @@
-"""The policy gradient, its baseline, and the schedule that mixes it with likelihood."""
+"""A model as a policy: what it samples, how likely that was, and what it earns on held-out input."""
 
-from collections.abc import Sequence
+import abc
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
-from guider.data.vocabulary import END
-from guider.engine.cluster import Logs, global_mean, mean_of, over_replicas
-from guider.engine.decoding import NEVER_WRITTEN
-from guider.engine.packing import Packed
-from guider.engine.softmax import Logits, log_probabilities
+from guider.data.sentences import Words
+from guider.data.tokenizers import Tokenizer
+from guider.data.vocabulary import PAD, Vocabulary
+from guider.engine.logs import sum_and_count
+from guider.engine.step import Batch, Columns
+from guider.errors import UserError
+from guider.nn.decoding import NEVER_WRITTEN
+from guider.nn.noise import Noise
+from guider.nn.precision import compiled
+from guider.nn.softmax import Bars, Logits, log_probabilities
+from guider.runs.rewards import Rewards
+
+_MEASURED_SAMPLES, _MOST_SCALE_SAMPLES = 2000, 30_000
+_HELD_OUT_ROWS, _HELD_OUT_BATCHES = 128, 8
 
 
-def discounted_returns(rewards: tf.Tensor, discount: float) -> tf.Tensor:
-    """Σ_{i ≥ t} γ^(i - t) r_i, for rewards [B, T]."""
-    times = tf.range(tf.shape(rewards)[1], dtype=tf.float32)
-    ahead = times[:, None] - times
-    return rewards @ tf.where(ahead >= 0, discount ** tf.maximum(ahead, 0), 0.0)
+class Policy(abc.ABC):
+    """It samples `siblings` texts for each example of a batch."""
+
+    bars: Bars = NEVER_WRITTEN
+    siblings = 1
+
+    @abc.abstractmethod
+    def sample(self, batch: Batch, noise: Noise) -> Columns:
+        """The ids as "samples", and whatever `logits` will need."""
+
+    @abc.abstractmethod
+    def logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
+        """Of each word of the batch's samples."""
+
+    def real_logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
+        """Of a held-out batch's real "ids", if its job gives it any."""
+        raise NotImplementedError
+
+    def chosen(self, batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        """[B, T]: where the policy chose a word."""
+        return batch["samples"] != PAD
+
+    def log_probabilities(self, batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        """[B, T], under the distribution that the samples were drawn from."""
+        return log_probabilities(
+            self.logits(batch), batch["samples"], self.chosen(batch), self.bars
+        )
 
 
-def leave_one_out_advantages(values: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-    """Each value [B, T] less the mean of the global batch's other sentences at that position.
-
-    A word with nothing to be compared with gets 0.
-    """
-    total, count = tf.unstack(
-        over_replicas(tf.reduce_sum(tf.stack([values * present, present]), 1))
-    )
-    baseline = (total - values) / tf.maximum(count - 1, 1)
-    return tf.where(count > 1, (values - baseline) * present, 0.0)
+class Inputs(NamedTuple):
+    columns: Columns
+    sources: Sequence[str] | None = None  # of each example, for a user's reward
 
 
-def sibling_advantages(rewards: tf.Tensor) -> tf.Tensor:
-    """Each of the rewards [B, K] less the mean of the other samples for the same input."""
-    return rewards - (tf.reduce_sum(rewards, 1, True) - rewards) / (rewards.shape[1] - 1)
+def held_out_rows(count: int) -> np.ndarray:
+    """[batches, rows]: a fixed draw of held-out examples, in batches of one size."""
+    batches = min(-(-count // _HELD_OUT_ROWS), _HELD_OUT_BATCHES)
+    return np.resize(np.random.default_rng(0).permutation(count), (batches, _HELD_OUT_ROWS))
 
 
-def unit_scale(advantages: tf.Tensor) -> tf.Tensor:
-    """Divides by the global root mean square, so that one mixing weight suits every reward."""
-    return advantages * tf.math.rsqrt(over_replicas(global_mean(advantages**2)) + 1e-12)
+class TextRewards:
+    """A user's rewards, for ids."""
+
+    def __init__(self, rewards: Rewards, vocabulary: Vocabulary, tokenizer: Tokenizer) -> None:
+        self.rewards, self._vocabulary, self._tokenizer = rewards, vocabulary, tokenizer
+
+    @classmethod
+    def of(
+        cls, rewards: Rewards | None, vocabulary: Vocabulary, tokenizer: Tokenizer
+    ) -> "TextRewards | None":
+        return rewards and cls(rewards, vocabulary, tokenizer)
+
+    def __call__(self, ids: np.ndarray, sources: Sequence[str] | None) -> np.ndarray:
+        """[B, T]. A reward for a whole text is at its last token."""
+        words: list[Words] = list(map(self._vocabulary.decode, ids.tolist()))
+        if sources is not None:
+            sources = [source for source in sources for _ in range(len(ids) // len(sources))]
+        found = np.zeros(ids.shape)
+        earned = self.rewards(words, self._tokenizer, sources)
+        for row, length, (of_words, of_text) in zip(
+            found, (ids != PAD).sum(1), earned, strict=True
+        ):
+            row[: len(of_words)] = of_words
+            row[length - 1] += of_text
+        return found
 
 
-def sampling_log_probabilities(
-    logits: Logits, samples: Packed, barred: Sequence[int] = NEVER_WRITTEN
-) -> tf.Tensor:
-    """log p(y_t), [N], under the distribution that `decode` draws from: no sentence is empty."""
-    first, later = slice(samples.batch_size), slice(samples.batch_size, None)
-    parts = [
-        log_probabilities(logits.rows(rows), samples.words[rows], bars)
-        for rows, bars in ((first, (*barred, END)), (later, barred))
-    ]
-    return tf.concat(parts, 0)
+class Scale(NamedTuple):
+    """A reward's mean and deviation under the pretrained policy, which make any reward alike."""
+
+    mean: float
+    deviation: float
 
 
-def policy_loss(log_probabilities: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
-    """-Σ Q_t log p(y_t), whose gradient is the guider paper's equation 14, negated."""
-    return -tf.reduce_sum(tf.stop_gradient(advantages) * log_probabilities)
+class PolicyScorer:
+    """Measures a policy against its `reference`, on the same held-out inputs each time."""
 
+    def __init__(
+        self,
+        policy: Policy,
+        reference: Policy | None,
+        rewards: TextRewards | None,
+        held_out: Sequence[Inputs],
+        precision: str,
+    ) -> None:
+        self._policy, self._reference, self._rewards = policy, reference, rewards
+        self._held_out, self._log_likelihood = (
+            held_out,
+            tf.function(self._real_total, autograph=False),
+        )
+        self._draw = functools.cache(
+            lambda sampler: compiled(functools.partial(self._sampled, sampler), precision)
+        )
 
-def rl_share(fraction: tf.Tensor, final: float, reached_at: float = 0.5) -> tf.Tensor:
-    """The policy loss's weight: 0 at a stage's start, and `final` from `reached_at` on."""
-    return final * tf.minimum(1.0, fraction / reached_at)
+    def _sampled(self, sampler: Policy, columns: Columns, index: tf.Tensor) -> tuple:
+        batch = Batch.of(columns)
+        drawn = columns | sampler.sample(batch, Noise.whole(0, index, batch.total).named("scorer"))
+        if self._reference in (None, sampler):
+            return drawn["samples"], tf.zeros(1)
+        assert self._reference
+        log_ratios = sampler.log_probabilities(drawn) - self._reference.log_probabilities(drawn)
+        return drawn["samples"], tf.reduce_sum(log_ratios, 1)
 
+    def _batches(self, sampler: Policy, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each sample's reward and log ratio."""
+        index = count = 0
+        while count < most:
+            columns, sources = self._held_out[index % len(self._held_out)]
+            ids, log_ratios = (x.numpy() for x in self._draw(sampler)(columns, np.array(index)))
+            yield self._rewards(ids, sources).sum(1) if self._rewards else np.zeros(1), log_ratios
+            index, count = index + 1, count + len(ids)
 
-def policy_logs(samples: Packed, log_probabilities: tf.Tensor, share: tf.Tensor) -> Logs:
-    """What shows a policy collapsing, or running on."""
-    return {
-        "sample_entropy": mean_of(-log_probabilities),
-        "sample_length": mean_of(samples.lengths - 1),
-        "rl_share": mean_of(share),
-    }
+    def scores(self) -> dict[str, float]:
+        """The mean `reward`, `policy_kl` in nats a text, and `nll`: whichever it can measure."""
+        scores = {}
+        if self._rewards or self._reference:
+            rewards, log_ratios = zip(*self._batches(self._policy, _MEASURED_SAMPLES), strict=True)
+            if self._rewards:
+                scores["reward"] = float(np.concatenate(rewards).mean())
+            if self._reference:
+                scores["policy_kl"] = float(np.concatenate(log_ratios).mean())
+        if real := [columns for columns, _ in self._held_out if "ids" in columns]:
+            total, words = np.sum([self._log_likelihood(columns) for columns in real], 0)
+            scores["nll"] = float(-total / words)
+        return scores
+
+    def _real_total(self, columns: Columns) -> tf.Tensor:
+        ids, counted = columns["ids"], self._policy.chosen(columns | {"samples": columns["ids"]})
+        return sum_and_count(
+            log_probabilities(self._policy.real_logits(columns), ids, counted), counted
+        )
+
+    def scale(self) -> Scale:
+        assert self._rewards and self._reference
+        earned = np.zeros(0)
+        for rewards, _ in self._batches(self._reference, _MOST_SCALE_SAMPLES):
+            earned = np.append(earned, rewards)
+            if len(earned) >= _MEASURED_SAMPLES and earned.min() < earned.max():
+                return Scale(float(earned.mean()), float(earned.std()))
+        raise UserError(
+            f"The reward {self._rewards.rewards.name} gave {earned[0]:g} to all of {len(earned):,} "
+            "samples, so there is nothing to learn from. Reward steps towards your goal too."
+        )

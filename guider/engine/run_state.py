@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Mapping
 
-import keras
 import numpy as np
 
-from guider.engine.checkpoints import named_weights, restore, snapshot
+from guider.engine.checkpoints import restore, snapshot
 from guider.engine.cluster import Cluster
 from guider.engine.recovery import recover
 from guider.engine.stage import Stage, Validation
 from guider.errors import UserError
+from guider.nn.layers import Network
 from guider.runs.folder import LATEST, Arrays, Checkpoint, RunFolder
 
 
@@ -25,9 +25,9 @@ class RunState:
     """Every worker keeps it. Only the chief writes it."""
 
     def __init__(
-        self, model: keras.Model, most_steps: Mapping[str, int], folder: RunFolder, cluster: Cluster
+        self, model: Network, most_steps: Mapping[str, int], folder: RunFolder, cluster: Cluster
     ) -> None:
-        self._weights, self._folder, self._cluster = named_weights(model), folder, cluster
+        self._weights, self._folder, self._cluster = model.named_weights(), folder, cluster
         self.progress, self._latest = recover(folder, most_steps)
         self._records, self._names = self.progress.stages, list(most_steps)
         self._first = snapshot(self._weights)
@@ -64,6 +64,7 @@ class RunState:
         name, record = stage.name, self._records[stage.name]
         latest = self._latest if self._interrupted_in(name) else None
         self._latest = None
+        stage.begin(lambda: self._best_before(self._names.index(name)))
         if latest:
             state = stage.optimizer_state  # which is not kept at a stage's end
             kept = {key: part for key, part in state.items() if key in latest.arrays}
@@ -130,5 +131,8 @@ class RunState:
     def write_results(self) -> None:
         if (cluster := self._cluster).is_chief:
             self._folder.write_results(
-                self.progress, precision=cluster.precision, replicas=cluster.replicas
+                self.progress,
+                device=cluster.device,
+                precision=cluster.precision,
+                replicas=cluster.replicas,
             )

@@ -2,16 +2,19 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-import keras
 import tensorflow as tf
 
 from guider.engine.batching import Batches
-from guider.engine.cluster import Batch, Cluster, Logs
-from guider.engine.noise import Noise
+from guider.engine.cluster import Cluster
+from guider.engine.logs import Logs, StepLogs
 from guider.engine.optimizer import Adam
+from guider.engine.step import Batch, Columns, Drawing, Losses, Update
+from guider.nn.layers import Network
+from guider.nn.noise import Noise
+from guider.runs.folder import Arrays
 from guider.runs.samples import Sample
 
 History = Sequence[Mapping[str, float]]
@@ -27,11 +30,14 @@ class Validation:
 
 
 class Stage(abc.ABC):
+    """A step is `batch`, then `draw` and `on_host` if the stage has them, then `loss`."""
+
     name: str
     time_share: float  # of --max_minutes, relative to the other stages
     steps: int  # unless a cap, the budget or early stopping ends it sooner
     validate_every: int
-    optimizers: list[Adam]
+    epoch_steps: int | None = None
+    draws_from: Sequence[str] = ()  # the only columns that `draw` reads, if others vary in width
     # Also validate the weights that the stage starts from. They are kept if it does no better.
     validates_start = False
     needs_reward_model = False  # it is skipped if time ran out before that was reliable
@@ -44,43 +50,64 @@ class Stage(abc.ABC):
     keeps_own_weights = False
     old_checkpoint: Literal["competes", "rescored", "dropped"] = "competes"
 
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.optimizers: list[Adam] = []  # one for each of its losses
+        self.rival: Stage | None = None  # which takes turns with it
+        draws = type(self).draw is not Stage.draw
+        self.drawing = Drawing(self.name, cluster, self.draw) if draws else None
+        self.update = Update(self.name, cluster, self.loss, self.optimizers)
+
     def run_for_epochs(self, epochs: int, batches: Batches, least: int = 300) -> None:
         """Validates about once an epoch. A small corpus gets enough steps to learn something."""
-        self.steps = max(epochs * batches.per_epoch, least)
+        self.steps, self.epoch_steps = max(epochs * batches.per_epoch, least), batches.per_epoch
         self.validate_every = min(max(batches.per_epoch, 100), 2000)
 
-    def trains(
-        self,
-        weights: Sequence[keras.Variable],
-        rate: float,
-        cluster: Cluster,
-        signature: Mapping[str, tf.TensorSpec],
-        rows: int | None = None,
-    ) -> None:
-        """Makes the stage's optimiser, and compiles `learn` for batches of that signature."""
-        self.optimizer = Adam(self.name, weights, rate, cluster.clip_norm)
-        self.optimizers = [self.optimizer]
-        self.update = cluster.compile(self.name, self.learn, signature, rows)
+    def trains(self, *networks: Network | None, rate: float, name: str | None = None) -> None:
+        """Adds an optimiser for those networks."""
+        weights = {}
+        for network in filter(None, networks):
+            weights |= network.named_weights(trainable_only=True)
+        self.optimizers.append(Adam(name or self.name, weights, rate, self.cluster.clip_norm))
+
+    @property
+    def all_optimizers(self) -> list[Adam]:
+        return self.optimizers + (self.rival.optimizers if self.rival else [])
 
     @property
     def weight_names(self) -> list[str]:
-        return [name for optimizer in self.optimizers for name in optimizer.weight_names]
+        return [name for optimizer in self.all_optimizers for name in optimizer.weights]
 
     @property
     def optimizer_state(self) -> dict[str, tf.Variable]:
-        return {name: part for adam in self.optimizers for name, part in adam.state.items()}
+        return {name: part for adam in self.all_optimizers for name, part in adam.state.items()}
 
-    def step(self, step: int, fraction: float) -> Logs:
+    def begin(self, start: Callable[[], Arrays]) -> None:  # noqa: B027
+        """Before its steps, on resuming too. `start()` gives the weights that it began from."""
+
+    def step(self, step: int, fraction: float) -> StepLogs:
         """One update. `fraction` runs from 0 to 1 over the stage, and drives its schedules."""
-        return self.update(self.batch(step, fraction), step, fraction)
+        columns = self.batch(step, fraction)
+        if self.drawing:
+            needed = {name: columns[name] for name in self.draws_from or columns}
+            columns = columns | self.drawing(needed, step)
+        return self.update(columns | self.on_host(columns, step), step, fraction, self.drawing)
 
     @abc.abstractmethod
-    def batch(self, step: int, fraction: float) -> Batch:
-        """The global batch, which depends on nothing else."""
+    def batch(self, step: int, fraction: float) -> Columns:
+        """The whole batch, which depends on nothing else. Its widths are from a small set."""
+
+    def draw(self, batch: Batch, noise: Noise) -> Columns:
+        """More columns for this replica's rows, with no gradient. It is compiled."""
+        return {}
+
+    def on_host(self, columns: Columns, step: int) -> Columns:
+        """More columns for the whole batch, from Python."""
+        return {}
 
     @abc.abstractmethod
-    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
-        """One replica's part of an update."""
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
+        """This replica's share of the whole batch's loss, and logs with a `loss`. It is compiled."""
 
     @abc.abstractmethod
     def validate(self, history: History) -> Validation:

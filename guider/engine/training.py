@@ -3,33 +3,36 @@
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
-import keras
-
-from guider.engine.checkpoints import named_weights, restore
+from guider.engine.checkpoints import restore
 from guider.engine.cluster import Cluster
 from guider.engine.inheritance import inherit
 from guider.engine.loop import Trainer
 from guider.engine.stage import Stage
 from guider.errors import UserError
+from guider.nn.layers import Network
 from guider.runs.folder import START, Checkpoint
 from guider.runs.setup import Setup
 
 log = logging.getLogger(__name__)
 
+_FEWEST_STEPS_BETWEEN = 10  # validations
 
-class Job(Protocol):
+
+class Training(Protocol):
+    """A job's fresh model and its stages."""
+
     @property
-    def model(self) -> keras.Model: ...
+    def model(self) -> Network: ...
 
     @property
     def stages(self) -> Sequence[Stage]: ...
 
-    def build_model(self, words: int, labels: int) -> keras.Model: ...
+    def build_model(self, words: int, labels: int) -> Network: ...
 
 
-def _starting_weights(setup: Setup, job: Job) -> Checkpoint | None:
+def _starting_weights(setup: Setup, job: Training) -> Checkpoint | None:
     if setup.start is None:
         return setup.folder.read_checkpoint(START) if setup.parent else None
     words, (_, stage, step, _) = setup.corpus.vocabulary.words, setup.start.checkpoint
@@ -47,20 +50,23 @@ def _starting_weights(setup: Setup, job: Job) -> Checkpoint | None:
     return Checkpoint(arrays, stage, step)
 
 
-def train_job(setup: Setup, build: Callable[[Any, Any, Cluster], Job]) -> None:
+def train_job(setup: Setup, build: Callable[..., Training]) -> None:
     """Starts the run, or goes on with it. Only the chief writes, and all return when it has.
 
-    `build` takes the settings, the corpus and the cluster.
+    `build` takes the settings, the corpus, the cluster and the plugins.
     """
     folder, cluster = setup.folder, Cluster(setup.settings)
     with folder.claimed() if cluster.is_chief else contextlib.nullcontext():
-        job = build(setup.settings, setup.corpus, cluster)
+        job = build(setup.settings, setup.corpus, cluster, setup.plugins, **setup.extras)
         if start := _starting_weights(setup, job):
-            restore(named_weights(job.model), start.arrays)
+            restore(job.model.named_weights(), start.arrays)
         stages = [stage for stage in job.stages if stage.name not in setup.inherited]
         if start and not setup.inherited:
             for stage in stages:
                 stage.validates_start = True
+                # A trained model overfits a small text within a few epochs.
+                each_epoch = max(stage.epoch_steps or stage.validate_every, _FEWEST_STEPS_BETWEEN)
+                stage.validate_every = min(stage.validate_every, each_epoch)
         if cluster.is_chief and folder.holds_work():
             setup.needs_training()  # another command may have begun a run here in the meantime
         elif cluster.is_chief:

@@ -1,25 +1,24 @@
 """The Conditional MaskGAN paper's classifier: a GRU's maximum, mean and last state."""
 
 import dataclasses
-import tempfile
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from guider.data.labelled import Documents, Windows
+from guider.data.vocabulary import PAD
 from guider.engine.batching import Batches, WindowBatches, chunks
-from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, mean_of
-from guider.engine.layers import Embedding, Linear, Network
-from guider.engine.loop import Trainer
-from guider.engine.noise import NO_DROPOUT, Dropout, Noise
-from guider.engine.packing import Packed, pack
-from guider.engine.recurrent import GRUStack
+from guider.engine.cluster import Cluster
+from guider.engine.logs import Logs, sum_and_count
 from guider.engine.stage import History, Stage, Validation
-from guider.models.encoder import max_over_time
-from guider.runs.folder import RunFolder
+from guider.engine.step import IDS, Batch, Columns
+from guider.judges.fitting import JudgeTrainingSettings, fit
+from guider.nn.layers import Embedding, Linear, Network
+from guider.nn.noise import NO_DROPOUT, Dropout, Noise
+from guider.nn.recurrent import GRUStack
+from guider.nn.sequences import weights_of
 from guider.runs.judge_settings import ClassifierSettings
-from guider.runs.settings import TrainingSettings
 
 _VALIDATIONS = 8
 
@@ -31,15 +30,16 @@ class PooledGRU(Network):
         self.embedding.table.assign(embeddings)
         self.stack = GRUStack("classifier", embeddings.shape[1], size, depth)
         self.verdict = Linear("classifier.verdict", 3 * size, labels, gain=0.1)
-        self._logits = tf.function(
-            lambda ids: self(pack(ids)), input_signature=[IDS], autograph=False
-        )
+        self._logits = tf.function(lambda ids: self(ids), input_signature=[IDS], autograph=False)
 
-    def call(self, text: Packed, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
+    def call(self, ids: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
         """[B, labels]; column i is label i + 1."""
-        states, finals = self.stack(self.embedding(text.words), text, dropout=dropout)
-        mean = text.sentence_sums(states) / tf.cast(text.lengths, tf.float32)[:, None]
-        pooled = tf.concat([max_over_time(states, text), mean, finals[-1]], 1)
+        states, finals = self.stack(self.embedding(ids), ids != PAD, dropout=dropout)
+        present = (ids != PAD)[:, :, None]
+        mean = tf.reduce_sum(states * weights_of(present), 1) / tf.reduce_sum(
+            weights_of(present), 1
+        )
+        pooled = tf.concat([tf.reduce_max(tf.where(present, states, -1.0), 1), mean, finals[-1]], 1)
         return self.verdict(dropout("pooled", pooled))
 
     def logits(self, ids: np.ndarray) -> np.ndarray:
@@ -79,6 +79,7 @@ class _Training(Stage):
         settings: ClassifierSettings,
         cluster: Cluster,
     ) -> None:
+        super().__init__(cluster)
         self.model, self.extra, self.settings = model, extra, settings
         self.steps = settings.classifier_steps
         self.validate_every = max(1, self.steps // _VALIDATIONS)
@@ -87,25 +88,19 @@ class _Training(Stage):
         self.real = WindowBatches(data.train, data.length, size - added, seed, "real")
         self.added = None if extra is None else Batches(len(extra.ids), added, seed, "added")
         self.valid = data.valid.windows(*data.valid.tiles(data.length), data.length)
-        signature = {"ids": IDS, "labels": LABELS}
-        self.trains(model.weights, settings.classifier_learning_rate, cluster, signature)
+        self.trains(model, rate=settings.classifier_learning_rate)
 
-    def batch(self, step: int, fraction: float) -> Batch:
+    def batch(self, step: int, fraction: float) -> Columns:
         batch = self.real(step)
         if self.extra and self.added:
             pairs = zip(batch, self.extra.take(self.added.rows(step)), strict=True)
             batch = Windows(*map(np.concatenate, pairs))
         return batch._asdict()
 
-    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
-        with self.optimizer.tape() as tape:
-            logits = self.model(
-                pack(batch["ids"]), dropout=Dropout(noise, self.settings.classifier_dropout)
-            )
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["labels"] - 1, logits)
-            loss = tf.reduce_sum(losses) / self.settings.classifier_batch_size
-        self.optimizer.minimize(tape, loss, fraction)
-        return {"loss": mean_of(losses)}
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[tf.Tensor, Logs]:
+        logits = self.model(batch["ids"], dropout=Dropout(noise, self.settings.classifier_dropout))
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["labels"] - 1, logits)
+        return batch.mean(losses), {"loss": sum_and_count(losses)}
 
     def validate(self, history: History) -> Validation:
         accuracy = self.model.accuracy(self.valid)
@@ -116,15 +111,12 @@ def train_classifier(
     data: ClassifierData, settings: ClassifierSettings, seed: int = 0, extra: Windows | None = None
 ) -> PooledGRU:
     """Keeps the weights that validate best. With `extra`, half of each batch comes from it."""
-    training = TrainingSettings(
+    training = JudgeTrainingSettings(
         seed=seed, batch_size=settings.classifier_batch_size, patience=_VALIDATIONS
     )
-    cluster = Cluster(training)
     keras.utils.set_random_seed(seed)
     model = PooledGRU(
         data.embeddings, data.labels, settings.classifier_size, settings.classifier_layers
     )
-    stage = _Training(model, data, extra, settings, cluster)
-    with tempfile.TemporaryDirectory() as scratch:
-        Trainer(model, [stage], RunFolder(scratch), cluster, training).run()
+    fit(model, lambda cluster: [_Training(model, data, extra, settings, cluster)], training)
     return model

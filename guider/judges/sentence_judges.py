@@ -7,23 +7,20 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.labelled import Documents
+from guider.data.vocabulary import PAD
 from guider.engine.adversarial import beats_chance
-from guider.engine.batching import Batches, scoring_batches
-from guider.engine.cluster import IDS, LABELS, Batch, Cluster, Logs, global_mean, mean_of
-from guider.engine.layers import Network
-from guider.engine.noise import NO_DROPOUT, Dropout, Noise
-from guider.engine.packing import Packed, pack
-from guider.engine.softmax import Logits, log_probabilities, training_log_probabilities
+from guider.engine.batching import SentenceBatches, scoring_batches
+from guider.engine.cluster import Cluster
+from guider.engine.logs import Logs, sum_and_count
 from guider.engine.stage import History, Stage, Validation
-from guider.models.discriminator import SentenceCNN
-from guider.models.generator import Generator
+from guider.engine.step import IDS, LABELS, Batch, Columns, count
+from guider.nn.discriminator import SentenceCNN
+from guider.nn.generator import Generator
+from guider.nn.layers import Network
+from guider.nn.noise import NO_DROPOUT, Dropout, Noise
+from guider.nn.softmax import Logits, log_probabilities, sampled_likelihood
 
-SIGNATURE = {"ids": IDS, "labels": LABELS}
 _SOFTMAX_SAMPLES = 1000
-
-
-def batch_of(documents: Documents, rows: np.ndarray) -> dict[str, np.ndarray]:
-    return {"ids": documents.texts.padded(rows), "labels": documents.labels[rows].astype(np.int32)}
 
 
 class Judge(Network, abc.ABC):
@@ -32,26 +29,28 @@ class Judge(Network, abc.ABC):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._compiled = tf.function(
-            lambda batch: self.log_likelihoods(pack(batch["ids"]), batch["labels"]),
-            input_signature=[SIGNATURE],
-            autograph=False,
+        self._scored = tf.function(
+            self.log_likelihoods, input_signature=[IDS, LABELS], autograph=False
         )
 
     @abc.abstractmethod
-    def log_likelihoods(self, text: Packed, labels: tf.Tensor) -> tf.Tensor:
+    def log_likelihoods(self, ids: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         """One row for each sentence."""
 
     @abc.abstractmethod
-    def losses(self, text: Packed, labels: tf.Tensor, noise: Noise) -> tf.Tensor:
-        """What training lowers the mean of."""
+    def training_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]: ...
 
     @abc.abstractmethod
     def measure(self, documents: Documents) -> Validation: ...
 
     def over(self, documents: Documents) -> np.ndarray:
         batches = list(scoring_batches(documents.texts.lengths))
-        found = np.concatenate([self._compiled(batch_of(documents, rows)) for rows in batches])
+        found = np.concatenate(
+            [
+                self._scored(documents.texts.padded(rows), documents.labels[rows].astype(np.int32))
+                for rows in batches
+            ]
+        )
         return found[np.argsort(np.concatenate(batches))]
 
 
@@ -63,16 +62,18 @@ class Classifier(Judge):
         self.cnn = SentenceCNN(name, words, size, labels)
 
     def log_likelihoods(
-        self, text: Packed, labels: tf.Tensor, dropout: Dropout = NO_DROPOUT
+        self, ids: tf.Tensor, labels: tf.Tensor, dropout: Dropout = NO_DROPOUT
     ) -> tf.Tensor:
         """[B, 2]: of the given label, and of the likeliest other one."""
-        every = tf.nn.log_softmax(self.cnn(text, dropout=dropout))
+        every = tf.nn.log_softmax(self.cnn(ids, dropout=dropout))
         given = tf.one_hot(labels - 1, every.shape[1], True, False)
         sides = (tf.reduce_max(tf.where(side, every, -np.inf), 1) for side in (given, ~given))
         return tf.stack(list(sides), 1)
 
-    def losses(self, text: Packed, labels: tf.Tensor, noise: Noise) -> tf.Tensor:
-        return -self.log_likelihoods(text, labels, Dropout(noise, self.dropout_rate))[:, 0]
+    def training_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
+        dropout = Dropout(noise, self.dropout_rate)
+        losses = -self.log_likelihoods(batch["ids"], batch["labels"], dropout)[:, 0]
+        return batch.mean(losses), {"loss": sum_and_count(losses)}
 
     def agrees(self, documents: Documents) -> np.ndarray:
         given, other = self.over(documents).T
@@ -99,15 +100,19 @@ class LanguageModel(Judge):
         self.labels = labels
         self.generator = Generator(words, size // 2, size, tied=True, latent=labels, name=name)
 
-    def _logits(self, text: Packed, labels: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Logits:
-        return self.generator(text, tf.one_hot(labels - 1, self.labels), None, dropout=dropout)
+    def _logits(self, ids: tf.Tensor, labels: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Logits:
+        return self.generator(ids, tf.one_hot(labels - 1, self.labels), None, dropout=dropout)
 
-    def log_likelihoods(self, text: Packed, labels: tf.Tensor) -> tf.Tensor:
-        return text.sentence_sums(log_probabilities(self._logits(text, labels), text.words))
+    def log_likelihoods(self, ids: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(log_probabilities(self._logits(ids, labels), ids, ids != PAD), 1)
 
-    def losses(self, text: Packed, labels: tf.Tensor, noise: Noise) -> tf.Tensor:
-        logits = self._logits(text, labels, Dropout(noise, self.dropout_rate))
-        return -training_log_probabilities(logits, text.words, _SOFTMAX_SAMPLES, noise)
+    def training_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
+        ids = batch["ids"]
+        logits = self._logits(ids, batch["labels"], Dropout(noise, self.dropout_rate))
+        total, words = sampled_likelihood(logits, ids, ids != PAD, _SOFTMAX_SAMPLES, noise)
+        return -total / count(batch.whole["ids"] != PAD), {
+            "loss": sum_and_count(-words, ids != PAD)
+        }
 
     def perplexity(self, documents: Documents) -> float:
         """Each end token counts as a word."""
@@ -127,22 +132,26 @@ class JudgeTraining(Stage):
     def __init__(
         self, judge: Judge, train: Documents, valid: Documents, steps: int, cluster: Cluster
     ) -> None:
-        self.name, self.judge, self.train, self.valid = judge.name, judge, train, valid
-        self.steps = steps
-        if isinstance(judge, LanguageModel):
-            judge.generator.bias.assign(train.texts.log_frequencies(judge.generator.bias.shape[0]))
-        self.batches = Batches(len(train), cluster.batch_size, cluster.seed, self.name)
-        self.trains(judge.weights, judge.learning_rate, cluster, SIGNATURE)
+        self.name, self.judge, self.steps = judge.name, judge, steps
+        super().__init__(cluster)
+        self.trains(judge, rate=judge.learning_rate)
+        self.read_from(train, valid)
 
-    def batch(self, step: int, fraction: float) -> Batch:
-        return batch_of(self.train, self.batches.rows(step))
+    def read_from(self, train: Documents, valid: Documents) -> None:
+        self.train, self.valid = train, valid
+        self.batches = SentenceBatches(
+            train.texts, self.cluster.batch_size, self.cluster.seed, self.name
+        )
+        if isinstance(self.judge, LanguageModel):
+            bias = self.judge.generator.bias
+            bias.assign(train.texts.log_frequencies(bias.shape[0]))
 
-    def learn(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> Logs:
-        with self.optimizer.tape() as tape:
-            losses = self.judge.losses(pack(batch["ids"]), batch["labels"], noise)
-            loss = global_mean(losses)
-        self.optimizer.minimize(tape, loss, fraction)
-        return {"loss": mean_of(losses)}
+    def batch(self, step: int, fraction: float) -> Columns:
+        labels = self.train.labels[self.batches.rows(step)].astype(np.int32)
+        return {"ids": self.batches.ids(step), "labels": labels}
+
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[tf.Tensor, Logs]:
+        return self.judge.training_loss(batch, noise)
 
     def validate(self, history: History) -> Validation:
         return self.judge.measure(self.valid)

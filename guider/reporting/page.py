@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
@@ -12,7 +12,7 @@ from guider.data.pictures import Picture, pictures_in, pixels
 from guider.data.saving import check_suffix, write_text
 from guider.errors import UserError
 from guider.reporting import plots
-from guider.reporting.summaries import Group, read_groups
+from guider.reporting.summaries import Group, Presentation, read_groups
 from guider.reporting.tables import sweep_table
 from guider.runs.samples import SHOWN, Sample, stretches
 
@@ -37,14 +37,16 @@ def _trade_off(group: Group) -> bytes | None:
     return plots.quality_and_diversity({k: v["sweep"] for k, v in sweeps.items()}, real, quoted)
 
 
-def write_page(runs: Sequence[Path], output: Path, images: Path | None) -> None:
+def write_page(
+    runs: Sequence[Path], output: Path, images: Path | None, jobs: Mapping[str, Presentation]
+) -> None:
     """Replaces `output` only if it is an earlier report."""
     if output.exists():
         with output.open("rb") as file:
             if _MARK.encode() not in file.read(200):
                 raise UserError(f"{output} exists and is not a report. Choose another --output.")
     check_suffix(output, "--output", ".html", ".htm")
-    groups, found = read_groups(runs), pictures_in(images) if images else []
+    groups, found = read_groups(runs, jobs), pictures_in(images) if images else []
     pictures = {p.name.rpartition("/")[2]: p for p in found} | {p.name: p for p in found}
 
     def illustrated(samples: Sequence[Sample]) -> list[tuple[Sample, str | None]]:

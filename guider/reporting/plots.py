@@ -24,10 +24,12 @@ _PLANES = (
     ("reverse_lm_score", "lm_score", "Down and left is better"),
 )
 _CURVES = {
-    "training": ("loss", "kl", "feature_reward", "final_reward", "reward", "sample_length"),
+    "training": (
+        "loss", "kl", "feature_reward", "final_reward", "reward", "policy_kl",
+        "policy_loss", "sample_length"),
     "validation": (
         "nll", "perplexity", "bleu_4", "cider", "accuracy", "source_bleu", "sample_perplexity",
-        "discriminator_accuracy", "guider_cosine",
+        "discriminator_accuracy", "guider_cosine", "reward", "policy_kl",
     ),
 }  # fmt: skip
 _COLUMNS = 4

@@ -58,14 +58,3 @@ MASKGAN = _rows(("lm_perplexity", "infill_perplexity", "classifier_accuracy", "l
     "Conditional MaskGAN": (86.92, 92.9, .75, .5),
 })
 # fmt: on
-
-
-def beside(job: str, dataset: str | None) -> tuple[Rows, str]:
-    """The figures to show beside a run, and what they were measured on."""
-    if job == "text":
-        return TEXT.get(dataset or "", {}), "its own split, temperature and sample counts"
-    return {
-        "caption": (CAPTION, "MS COCO"),
-        "style": (STYLE, "Shen's Yelp split, with its own classifier"),
-        "maskgan": (MASKGAN, "IMDB, with its own masks and classifier"),
-    }[job]

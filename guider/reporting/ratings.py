@@ -10,12 +10,12 @@ import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from guider.data.files import read_json, read_lines
 from guider.data.saving import new_file, write_new_files
 from guider.data.tables import delimited_rows, folded
 from guider.errors import UserError
+from guider.results import Rating
 
 log = logging.getLogger(__name__)
 
@@ -92,14 +92,14 @@ def _read_sheet(path: Path, key: Mapping[int, str], encoding: str | None) -> dic
 
 def average_sheets(
     sheets: Sequence[Path], key_file: Path, encoding: str | None
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, Rating]:
     """Each system's mean over its sentences' mean ratings, with the standard error of that."""
     key = _read_key(key_file)
     given: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for sheet in dict.fromkeys(sheets):
         for id_, rating in _read_sheet(sheet, key, encoding).items():
             given[key[id_]][id_].append(rating)
-    scores = {}
+    scores: dict[str, Rating] = {}
     for system, sentences in sorted(given.items()):
         means = list(map(statistics.fmean, sentences.values()))
         scores[system] = {

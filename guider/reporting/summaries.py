@@ -2,34 +2,27 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from guider.reporting import published
-from guider.reporting.tables import BLEU_KEYS, SELF_BLEU_KEYS, Row, Table
+from guider.reporting.published import Rows
+from guider.reporting.tables import Row, Table
 from guider.runs.folder import RunFolder
 from guider.runs.progress import Progress, StageRecord
 from guider.runs.samples import Sample
 
-_JOBS = {
-    "text": "Text generation",
-    "caption": "Image captioning",
-    "style": "Style transfer",
-    "maskgan": "In-filling",
-}
-_SCORES = {
-    "text": (
-        "temperature", "top_p", "num_samples", *BLEU_KEYS, *SELF_BLEU_KEYS, "self_bleu_samples",
-        "copy_rate", "mean_length", "lm_score", "reverse_lm_score", "nll",
-    ),
-    "caption": ("beam_size", "bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider"),
-    "style": ("accuracy", "source_bleu", "reference_bleu", "perplexity", "length_ratio"),
-    "maskgan": (
-        "span", "lm_perplexity", "infill_perplexity", "perplexity", "sample_perplexity",
-        "unique_4grams", "classifier_accuracy", "label_agreement", "label_control",
-    ),
-}  # fmt: skip
+_POLICY_KEYS = ("reward", "validation_reward", "policy_kl", "policy_loss")
+
+
+@dataclasses.dataclass(frozen=True)
+class Presentation:
+    """How the report shows a job."""
+
+    title: str
+    scores: Sequence[str]
+    # From a data set's name to the paper's figures, and what they were measured on.
+    published: Callable[[str | None], tuple[Rows, str]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,22 +73,22 @@ class Summary:
 class Group:
     """Runs of one job on the same data."""
 
+    presentation: Presentation
     runs: list[Summary]
 
     @property
     def title(self) -> str:
-        return f"{_JOBS[self.runs[0].job]}: {self.runs[0].training_data}"
+        return f"{self.presentation.title}: {self.runs[0].training_data}"
 
     @property
-    def published(self) -> tuple[published.Rows, str]:
-        first = self.runs[0]
-        return published.beside(first.job, first.description["settings"]["dataset"])
+    def published(self) -> tuple[Rows, str]:
+        return self.presentation.published(self.runs[0].description["settings"]["dataset"])
 
     @property
     def table(self) -> Table:
         ours = [row for run in self.runs for row in run.scores]
         quoted = [{"run": "Paper", "model": name, **row} for name, row in self.published[0].items()]
-        keys = ("run", "model", "stage", "step", "split", *_SCORES[self.runs[0].job])
+        keys = ("run", "model", "stage", "step", "split", *_POLICY_KEYS, *self.presentation.scores)
         return Table(keys, ours + quoted)
 
     @property
@@ -113,16 +106,16 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     return [path.relative_to(shared).as_posix() for path in whole]
 
 
-def read_groups(paths: Sequence[Path]) -> list[Group]:
+def read_groups(paths: Sequence[Path], jobs: Mapping[str, Presentation]) -> list[Group]:
     groups: dict[tuple[str, ...], Group] = {}
     for name, path in dict(zip(short_names(paths), paths, strict=True)).items():
         folder = RunFolder(path)
-        parts = folder.describe(*_JOBS), folder.read_progress(), folder.read_evaluations()
+        parts = folder.describe(*jobs), folder.read_progress(), folder.read_evaluations()
         with folder.reading("results.json"):
             run = Summary(name, *parts)
             key = run.job, run.training_data, _identity(run.description["data"])
             _ = run.scores, run.samples  # so that a damaged run is named now
-        groups.setdefault(key, Group([])).runs.append(run)
+        groups.setdefault(key, Group(jobs[run.job], [])).runs.append(run)
     return list(groups.values())
 
 

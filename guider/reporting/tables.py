@@ -20,6 +20,7 @@ _HEADINGS = {
     "reverse_lm_score": "Reverse LM",
     "nll": "NLL",
     "kl": "KL",
+    "policy_kl": "KL to start",
     "cider": "CIDEr",
     "meteor": "METEOR",
     "rouge_l": "ROUGE-L",

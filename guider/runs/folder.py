@@ -19,6 +19,7 @@ from guider.errors import UserError
 from guider.runs import upgrade
 from guider.runs.progress import Progress
 from guider.runs.samples import Sample
+from guider.runs.schemas import Description, Evaluation, Header, Record, checked
 from guider.runs.upgrade import FORMAT_VERSION
 
 log = logging.getLogger(__name__)
@@ -30,10 +31,7 @@ _LOCK = ".lock"
 _RECORD = "record.json"
 _RESULTS = "results.json"
 _EARLIER = "earlier"
-_DAMAGE = (
-    OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError,
-    zipfile.BadZipFile, zlib.error,
-)  # fmt: skip
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error)
 
 Arrays = dict[str, np.ndarray]
 
@@ -79,7 +77,8 @@ class RunFolder:
                 f"{self.path} holds a {description.get('job')} run, not a {wanted} run."
             )
         with self.reading(_DESCRIPTION):
-            return upgrade.upgrade_description(description)
+            description = upgrade.upgrade_description(dict(checked(Header, description)))
+            return dict(checked(Description, description))
 
     def check_usable(self) -> None:
         """Refuses a place that holds something other than a run."""
@@ -171,9 +170,9 @@ class RunFolder:
     def read_checkpoint(self, name: str) -> Checkpoint:
         arrays = self.read_arrays(f"checkpoints/{name}.npz")
         with self.reading(f"checkpoints/{name}.npz"):
-            stored = json.loads(arrays.pop(_RECORD).tobytes())
+            stored = dict(checked(Record, json.loads(arrays.pop(_RECORD).tobytes())))
             record = upgrade.upgrade_checkpoint(stored, self._job())
-            progress = record.get("progress") and Progress.from_json(record["progress"])
+            progress = record.get("progress") and checked(Progress, record["progress"])
             return Checkpoint(arrays, record["stage"], record["step"], progress)
 
     def whole_checkpoint(self, name: str) -> Checkpoint | None:
@@ -227,7 +226,9 @@ class RunFolder:
             return Progress()
         stored = self.read_json(_RESULTS)
         with self.reading(_RESULTS):
-            return Progress.from_json(upgrade.upgrade_progress(stored, self._job()))
+            return checked(
+                Progress, upgrade.upgrade_progress(dict(checked(Record, stored)), self._job())
+            )
 
     def surviving_progress(self) -> Progress:
         """For training, which can do without results.json."""
@@ -271,7 +272,11 @@ class RunFolder:
         stages, found = self.read_progress().as_json()["stages"], []
         for name in (f"evaluations/{path.name}" for path in paths):
             with self.reading(name):
-                found.append(upgrade.upgrade_evaluation(self.read_json(name), stages))
+                found.append(
+                    upgrade.upgrade_evaluation(
+                        dict(checked(Evaluation, self.read_json(name))), stages
+                    )
+                )
         return found
 
     @contextlib.contextmanager

@@ -70,4 +70,14 @@ FROZEN_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 # fmt: on
 
+_OWN_REWARD = {"user_reward": None, "select_by": "metric", "kl_weight": 0.0}
+FROZEN_DEFAULTS["text"] |= _OWN_REWARD | {
+    "generator": None,
+    "discriminator": None,
+    "policy_steps": 1000,
+}
+FROZEN_DEFAULTS["caption"] |= _OWN_REWARD
+FROZEN_DEFAULTS["style"] |= _OWN_REWARD
+FROZEN_DEFAULTS["maskgan"] |= {"kl_weight": 0.0}
+
 RETIRED: dict[str, tuple[str, ...]] = {"style": ("discount",)}

@@ -1,11 +1,8 @@
 """The settings of the models that judge other models' text."""
 
-import dataclasses
-
 from guider.runs.options import Options, option, path_option
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class JudgeSettings(Options):
     judge_dir: str | None = path_option(
         None, "Where the judges are trained once and kept; by default <run_dir>/judges."
@@ -23,7 +20,6 @@ CLASSIFIER_DESIGN = (
 )
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(Options):
     classifier_steps: int = option(2000, "The most steps of each classifier.", low=0)
     classifier_size: int = option(96, "Its GRUs.", low=1, high=8192)

@@ -8,6 +8,7 @@ from typing import Any
 from guider.data.splits import ParentData
 from guider.errors import UserError
 from guider.runs.folder import START, Checkpoint, RunFolder, differences
+from guider.runs.plugins import Plugins
 from guider.runs.settings import RunSettings
 from guider.runs.stored import StoredRun
 
@@ -33,14 +34,14 @@ def _split(init_from: str) -> tuple[Path, str | None]:
 
 
 class Parent:
-    def __init__(self, kind: type[StoredRun[Any]], init_from: str) -> None:
+    def __init__(self, kind: type[StoredRun[Any]], init_from: str, plugins: Plugins) -> None:
         path, self._named = _split(init_from)
-        self.run = kind(RunFolder(path))
+        self.run = kind(RunFolder(path), plugins)
         self._progress = self.run.folder.read_progress()
 
     def settings_for(self, child: RunSettings) -> dict[str, Any]:
         """What a child takes from its parent, unless it is told otherwise."""
-        implied = {name: getattr(self.run.settings, name) for name in self.run.shape_settings}
+        implied = {k: v for k, v in self.run.settings if k in self.run.shape_settings}
         if not child.dataset:  # which has a tokeniser of its own
             implied["tokenizer"] = self.run.settings.tokenizer
             implied["lowercase"] = self.run.tokenizer.lowercase or self.run.settings.lowercase
@@ -57,7 +58,9 @@ class Parent:
         name = self._checkpoint(same_data)
         checkpoint = run.folder.read_checkpoint(name)
         behind = self._stages_behind(name, checkpoint.stage)
-        inherited = [stage for stage in wanted if stage in behind and stage != run.stages[-1]]
+        inherited = [
+            stage for stage in wanted if stage in behind and stage != settings.policy_stage
+        ]
         inherited = run.bequeaths(settings, inherited) if same_data else []
         ancestors = (run.description["parent"] or {}).get("stages", [])
         record = {
@@ -82,7 +85,7 @@ class Parent:
             raise UserError(f"{run.folder.path} has not finished its {run.stages[0]} stage.")
         for name, record in reversed(records.items()):
             usable = record.finished and record.improved and not record.cut_short_at_chance
-            if usable and name != run.stages[-1]:
+            if usable and name != run.settings.policy_stage:
                 return name
         return run.checkpoint(START)
 

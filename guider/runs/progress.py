@@ -91,11 +91,6 @@ class Progress:
     limits: Limits | None = None  # of the last command that trained, if they are known
     times_extended: int = 0
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Progress":
-        stages = {name: StageRecord(**record) for name, record in stored["stages"].items()}
-        return cls(stages, stored["finished"], stored["limits"], stored["times_extended"])
-
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"stages": {name: vars(part) for name, part in self.stages.items()}}
 

@@ -1,12 +1,9 @@
 """The settings of guider.report: a page, a rating sheet, or the means of completed sheets."""
 
-import dataclasses
-
 from guider.runs.options import Options, idle_if, option, path_option
 from guider.runs.settings import SamplingSettings
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class PageSettings(Options):
     output: str = path_option(
         "report.html", "The page to write. It replaces only an earlier report."
@@ -16,7 +13,6 @@ class PageSettings(Options):
     )
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class SheetSettings(SamplingSettings):
     rating_sheet: str | None = path_option(
         None, "In place of a page, write this blind CSV sheet of text runs' or files' sentences."
@@ -31,7 +27,6 @@ class SheetSettings(SamplingSettings):
         return idle_if(self.at_self_bleu is not None, "with --at_self_bleu", "temperature")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class RatingSettings(Options):
     rating_key: str | None = path_option(
         None, "In place of a page, average completed sheets, given the .key.json beside the first."

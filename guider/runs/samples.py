@@ -1,7 +1,8 @@
 """What a run keeps of its model's output, for TensorBoard and the report."""
 
 import itertools
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 SHOWN = 12
 

@@ -1,28 +1,24 @@
 """The settings that every trainer shares."""
 
-import dataclasses
 from pathlib import Path
+from typing import Any
 
 from guider.data.tokenizers import TOKENIZERS, Tokenizer
 from guider.errors import UserError
 from guider.runs.folder import RunFolder
-from guider.runs.options import Options, option, path_option
+from guider.runs.options import Options, data_option, option, path_option
 
+USER_KL_WEIGHT = 0.3
 MAX_SEED = 2**31 - 1
 PRECISIONS = ("auto", "float32", "bfloat16")
 _PRECISION_HELP = "Of matrix products; auto is bfloat16 where the hardware has it."
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class DataSettings(Options):
     dataset: str | None = option(None, "A named data set.")
-    train_file: str | None = path_option(None, "Your own text.", per_call=True)
-    valid_file: str | None = path_option(
-        None, "Validation text; by default held out of --train_file.", per_call=True
-    )
-    test_file: str | None = path_option(
-        None, "Test text; by default held out of --train_file.", per_call=True
-    )
+    train_file: str | None = data_option("Your own text.")
+    valid_file: str | None = data_option("Validation text; by default held out of --train_file.")
+    test_file: str | None = data_option("Test text; by default held out of --train_file.")
     data_dir: str = path_option(
         "data", "A data set is kept in <data_dir>/<dataset>, and downloaded if absent.",
         per_call=True,
@@ -37,8 +33,8 @@ class DataSettings(Options):
     vocab_size: int = option(20_000, "The most words in the vocabulary.", low=1, high=500_000)
     min_count: int = option(2, "Rarer words are unknown to the model.", low=1)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         if self.dataset and self.own_files():
             raise UserError("Give either --dataset or your own files, not both.")
 
@@ -55,14 +51,12 @@ class DataSettings(Options):
         return self.dataset or Path(self.train_file or "").stem
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class Columns(Options):
     text_column: str = option("text", "The column or key that holds the text.")
     label_column: str | None = option(None, "That of the labels; by default label, if present.")
     encoding: str | None = option(None, "The files' encoding; by default detected.")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Options):
     run_dir: str | None = path_option(
         None, "The run folder; by default runs/<data>-<model>. An existing run resumes.",
@@ -102,7 +96,6 @@ class TrainingSettings(Options):
         return {"max_steps": self.max_steps, "max_minutes": self.max_minutes, **self.lengths()}
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class RunSettings(DataSettings, TrainingSettings):
     """Those of a job's run."""
 
@@ -112,27 +105,70 @@ class RunSettings(DataSettings, TrainingSettings):
     def stage_names(self) -> list[str]:
         raise NotImplementedError
 
+    @property
+    def policy_stage(self) -> str | None:
+        """The RL stage, which a child always runs for itself."""
+        return None
+
+    def implied(self) -> dict[str, Any]:
+        """Other defaults that these settings call for."""
+        return {}
+
     def folder(self) -> RunFolder:
         folder = RunFolder(self.run_dir or Path("runs", f"{self.data_name}-{self.model}"))
         folder.check_usable()
         return folder
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class PolicySettings(RunSettings):
+    policy_learning_rate: float = option(2e-4, "The peak rate of RL.", low=0, high=1)
     rl_weight: float = option(
         0.5, "The reward's final share of the generator's loss; the rest is likelihood.",
         low=0, high=1,
     )  # fmt: skip
+    kl_weight: float = option(
+        0.0, "The penalty for a nat of KL from the pretrained policy, in standard deviations of "
+        f"the reward. With your own --reward it is {USER_KL_WEIGHT} by default.", low=0, high=1e6,
+    )  # fmt: skip
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+class OwnRewardSettings(Options):
+    reward: str | None = option(
+        None, "Your own: file.py:name or module:name. Several are written a.py:f,0.5*a.py:g.",
+        per_call=True, kind="plugin",
+    )  # fmt: skip
+    user_reward: str | None = option(None, "Their names and weights.", kind="derived")
+
+    def check(self) -> None:
+        super().check()
+        if self.reward and self.rules("reward").per_call:
+            raise UserError(f"--reward={self.reward} is for gmgan. Yours is written file.py:name.")
+
+
+class RewardSettings(PolicySettings, OwnRewardSettings):
+    select_by: str = option(
+        "metric", "What chooses RL's checkpoint: the job's own metric; your reward less the KL "
+        "penalty, which is the default with one; held-out NLL; or the last step.",
+        choices=("metric", "reward", "nll", "last"),
+    )  # fmt: skip
+
+    def check(self) -> None:
+        super().check()
+        if self.select_by == "reward" and not self.user_reward:
+            raise UserError("--select_by=reward needs a --reward of your own.")
+
+    def implied(self) -> dict[str, Any]:
+        if not self.user_reward:
+            return {}
+        rates = {"policy_learning_rate": 1e-3, "rl_weight": 1.0, "kl_weight": USER_KL_WEIGHT}
+        return rates | {"select_by": "reward"}
+
+
 class AdversarialSettings(PolicySettings):
     generator_steps: int = option(4, "Generator steps in an adversarial round.", low=1)
     discriminator_steps: int = option(1, "Discriminator steps in a round.", low=0)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class LoadingSettings(Options):
     run_dir: str | None = path_option(None, "The folder of a trained run.")
     checkpoint: str | None = option(
@@ -146,7 +182,18 @@ class LoadingSettings(Options):
         return RunFolder(self.run_dir)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+class OwnCodeSettings(Options):
+    """A run names the user's classes and never runs code, so they are given again to open it."""
+
+    model: str | None = option(None, "A run's method, if it is your own.", kind="plugin")
+    generator: str | None = option(None, "Its generator, if it is your own.", kind="plugin")
+    discriminator: str | None = option(None, "Likewise its discriminator.", kind="plugin")
+
+
+class InputSettings(Options):
+    encoding: str | None = option(None, "That of standard input; by default detected.")
+
+
 class SamplingSettings(Options):
     seed: int = option(0, "The same seed gives the same text.", low=0, high=MAX_SEED)
     temperature: float = option(

@@ -7,15 +7,23 @@ from typing import Any, Generic, Protocol
 
 import numpy as np
 
+from guider.data.sentences import Words
 from guider.data.splits import NO_PARENT, ParentData
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
+from guider.errors import UserError
 from guider.runs.folder import Arrays, RunFolder
+from guider.runs.options import no_effect
 from guider.runs.parent import Parent, Start, check_same_parent
+from guider.runs.plugins import NO_PLUGINS, Plugins, take_plugins
+from guider.runs.progress import Progress
 from guider.runs.settings import TrainingSettings
 from guider.runs.stored import TRAINING_DATA, Settings, StoredRun
 
 log = logging.getLogger(__name__)
+
+
+_REWARD_RECORD, _PROBES = "data/reward.json", 300
 
 
 class Corpus(Protocol):
@@ -43,6 +51,9 @@ class Setup:
     parent: Mapping[str, Any] | None = None
     inherited: Sequence[str] = ()  # the stages that the parent has done for it
     start: Start | None = None  # unless the run is going on
+    plugins: Plugins = NO_PLUGINS
+    reward_fingerprint: Mapping[str, Any] | None = None
+    extras: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # for the job's training
 
     def _identity(self) -> dict[str, Any]:
         return {
@@ -57,16 +68,34 @@ class Setup:
         if not self.folder.holds_work():
             return True
         stored, wanted = self.folder.describe(self.job), self._identity()
-        old, new = stored["settings"], wanted["settings"]
+        new = wanted["settings"]
+        old = {name: self.settings.default(name) for name in new} | stored["settings"]
         # A length of 0 leaves a stage out, so raising that would make another model.
         grown = [name for name, length in self.settings.lengths().items() if 0 < old[name] < length]
-        new |= {name: old[name] for name in (*grown, *self.settings.unused())}
-        self.folder.check_same(stored, wanted)
+        new |= {name: old[name] for name in (*grown, *self.settings.unused()) if name in new}
+        self.folder.check_same(stored | {"settings": {name: old[name] for name in new}}, wanted)
         progress = self.folder.surviving_progress()
+        self._check_same_reward(progress)
         if progress.finished and not progress.may_go_on(self.settings.limits()):
             log.info("%s has finished. A larger limit would train it further.", self.folder.path)
             return False
         return True
+
+    def _check_same_reward(self, progress: Progress) -> None:
+        """A reward may be mended until RL has a result, or after that if its values stay."""
+        rewarded = any(
+            record.best_metrics.get("reward") is not None for record in progress.stages.values()
+        )
+        if not (self.reward_fingerprint and rewarded):
+            return
+        old, new = self.folder.read_json(_REWARD_RECORD), self.reward_fingerprint
+        comparable = old["values"] and new["values"]
+        other_values = comparable and not np.allclose(old["values"], new["values"], 1e-3, 0)
+        if other_values or (progress.finished and old["code"] != new["code"]):
+            raise UserError(
+                f"{self.folder.path} was trained on another reward of the same name. Choose another "
+                f"--run_dir; --init_from={self.folder.path} reuses its pretraining."
+            )
 
     def store(self) -> None:
         self.folder.write_json("vocabulary.json", self.corpus.vocabulary.words, indent=0)
@@ -74,6 +103,8 @@ class Setup:
 
     def describe(self) -> None:
         origin = {"chosen": self.chosen, "parent": self.parent, "inherited": self.inherited}
+        if self.reward_fingerprint:
+            self.folder.write_json(_REWARD_RECORD, self.reward_fingerprint, indent=None)
         self.folder.start(self.job, self._identity() | origin)
 
 
@@ -84,23 +115,24 @@ class Request(Generic[Settings]):
     """
 
     def __init__(self, kind: type[StoredRun[Settings]], options: Mapping[str, Any]) -> None:
-        typed = kind.settings_type.create(options)
+        options, self.plugins = take_plugins(options)
+        settings_type = kind.settings_type_for(options.get("model"), self.plugins)
+        typed = settings_type.create(options := _without_others(kind, settings_type, options))
         self._job, self.folder = kind.job, typed.folder()
-        self._chosen = [
-            name for name in typed.lasting() if getattr(typed, name) != typed.default(name)
-        ]
-        self._resumed = kind(self.folder) if self.folder.holds_work() else None
-        self._parent, self.parent_data, implied = None, NO_PARENT, {}
+        self._chosen = [k for k, value in typed.lasting().items() if value != typed.default(k)]
+        self._resumed = kind(self.folder, self.plugins) if self.folder.holds_work() else None
+        self._parent, self.parent_data, implied = None, NO_PARENT, typed.implied()
         if run := self._resumed:
             check_same_parent(run, typed.init_from)
             needed = set(run.description["chosen"]) - run.settings.unused().keys()
-            implied = {k: v for k, v in run.settings.lasting().items() if k not in needed}
+            implied |= {k: v for k, v in run.settings.lasting().items() if k not in needed}
             if run.description["parent"]:
                 self.parent_data = ParentData(run.vocabulary.words, run.fingerprints("parent"))
         elif typed.init_from:
-            self._parent = Parent(kind, typed.init_from)
-            implied, self.parent_data = self._parent.settings_for(typed), self._parent.data()
-        self.settings: Settings = kind.settings_type(**{**implied, **options})
+            self._parent = Parent(kind, typed.init_from, self.plugins)
+            implied |= self._parent.settings_for(typed)
+            self.parent_data = self._parent.data()
+        self.settings: Settings = settings_type(**settings_type.own(implied) | options)
 
     def setup(
         self,
@@ -108,7 +140,10 @@ class Request(Generic[Settings]):
         store_held_out: Callable[[], None],
         training_data: Callable[[], Arrays] = dict,
         labels: Sequence[str] = (),
+        probes: tuple[Sequence[Words], Sequence[str] | None] = ((), None),
     ) -> Setup:
+        """`probes` are validation texts and their sources, to try a user's reward on."""
+
         def store_data() -> None:
             store_held_out()
             marks = {
@@ -117,17 +152,31 @@ class Request(Generic[Settings]):
             }
             self.folder.write_arrays(TRAINING_DATA, training_data() | marks)
 
-        setup = Setup(
-            self._job, self.settings, self.folder, corpus, store_data, labels, self._chosen
-        )
+        parent, inherited, start, fingerprint = None, [], None, None
         if self._resumed:
-            stored = self._resumed.description
-            return dataclasses.replace(
-                setup, parent=stored["parent"], inherited=stored["inherited"]
-            )
-        if self._parent:
+            parent, inherited = (self._resumed.description[key] for key in ("parent", "inherited"))
+        elif self._parent:
             start = self._parent.start(self.settings, corpus.vocabulary.words, corpus.record)
-            return dataclasses.replace(
-                setup, parent=start.record, inherited=start.inherited, start=start
+            parent, inherited = start.record, start.inherited
+        if rewards := self.plugins.rewards:
+            texts, sources = probes
+            fingerprint = rewards.fingerprint(
+                texts[:_PROBES], corpus.tokenizer, sources and sources[:_PROBES]
             )
-        return setup
+        return Setup(
+            self._job, self.settings, self.folder, corpus, store_data, labels, self._chosen, parent,
+            inherited, start, self.plugins, fingerprint,
+        )  # fmt: skip
+
+
+def _without_others(
+    kind: type[StoredRun[Settings]], own: type[Settings], options: dict[str, Any]
+) -> dict[str, Any]:
+    """Refuses the flags of the job's other methods, unless they are at their defaults."""
+    others = {
+        n: other for other in kind.settings_types() for n in other.names() if n not in own.names()
+    }
+    for name, value in options.items():
+        if name in others and value != others[name].default(name):
+            raise no_effect(name, f"with --model={options.get('model') or own.default('model')}")
+    return {name: value for name, value in options.items() if name not in others}

@@ -10,13 +10,13 @@ from PIL import Image
 
 from guider import api
 from guider.data import caption_sets, pictures
-from guider.data.caption_files import read_captions
 from guider.data.download import Remote
-from guider.data.features import read_features, write_features
 from guider.data.vocabulary import UNKNOWN
 from guider.errors import UserError
-from guider.runs.caption_run import load_corpus
-from guider.runs.caption_settings import CaptionDataSettings
+from guider.jobs.caption.features import read_features, write_features
+from guider.jobs.caption.files import read_captions
+from guider.jobs.caption.run import load_corpus
+from guider.jobs.caption.settings import CaptionDataSettings
 from tests.caption import toy
 
 
@@ -117,8 +117,8 @@ def test_an_unreadable_or_huge_picture_is_named(monkeypatch):
 
 
 def test_extraction_resumes_and_skips_what_it_cannot_read(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("guider.data.features.log.propagate", True)
-    monkeypatch.setattr("guider.data.features.log.handlers", [caplog.handler])
+    monkeypatch.setattr("guider.jobs.caption.features.log.propagate", True)
+    monkeypatch.setattr("guider.jobs.caption.features.log.handlers", [caplog.handler])
     (tmp_path / "in/sub").mkdir(parents=True)
     for index in range(40):
         toy.picture(index).save(tmp_path / f"in/sub/{index:02}.png")

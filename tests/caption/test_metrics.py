@@ -10,9 +10,9 @@ from pycocoevalcap.rouge.rouge import Rouge
 from guider import api, evaluate
 from guider.data.sentences import Sentences
 from guider.data.vocabulary import END, PAD
+from guider.jobs.caption.rewards import MetricReward
 from guider.metrics.captions import ReferenceSet, score_captions
 from guider.metrics.meteor import meteor
-from guider.tasks.caption_rewards import MetricReward
 from tests import toy
 
 KNOWN = {

@@ -5,13 +5,13 @@ import shutil
 
 import numpy as np
 import pytest
+from guider.tasks import gmst
 
 from guider import api, caption, evaluate, generate, train
 from guider.errors import UserError
-from guider.models import resnet
-from guider.runs.caption_settings import CaptionSettings
+from guider.jobs.caption import resnet
+from guider.jobs.caption.settings import CaptionSettings
 from guider.runs.folder import RunFolder
-from guider.tasks import gmst
 from tests import toy as text_toy
 from tests.caption import toy
 

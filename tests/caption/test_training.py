@@ -6,14 +6,14 @@ import tensorflow as tf
 
 from guider.data.sentences import Sentences
 from guider.data.vocabulary import PAD
-from guider.engine.checkpoints import named_weights, snapshot
-from guider.engine.packing import pack
-from guider.engine.softmax import log_probabilities
-from guider.models.caption_model import CaptionModel
-from guider.models.rewards import self_critical_q_values
-from guider.models.tags import FOLDS, UNSEEN, TagDetector
-from guider.runs.caption_settings import CaptionSettings
-from guider.tasks.caption_extractors import tags_of
+from guider.engine.checkpoints import snapshot
+from guider.jobs.caption.extractor_stages import tags_of
+from guider.jobs.caption.model import CaptionModel
+from guider.jobs.caption.settings import CaptionSettings
+from guider.jobs.caption.tags import FOLDS, UNSEEN, TagDetector
+from guider.nn.feature_matching import self_critical_q_values
+from guider.nn.sequences import pack
+from guider.nn.softmax import log_probabilities
 from tests import graphs, oracle
 from tests import toy as text_toy
 from tests.caption import toy
@@ -99,9 +99,9 @@ def share_right(job):
 
 
 def changed_by(job, stage, steps):
-    before = snapshot(named_weights(job.model))
+    before = snapshot(job.model.named_weights())
     logs = text_toy.train(stage, steps)
-    after = snapshot(named_weights(job.model))
+    after = snapshot(job.model.named_weights())
     return {name.split(".")[0] for name in after if (after[name] != before[name]).any()}, logs
 
 

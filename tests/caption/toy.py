@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from guider.data.features import EXTRACTORS
+from guider.jobs.caption.features import EXTRACTORS
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 220, 30), "blue": (30, 30, 220)}
 THINGS = ("ball", "box", "kite", "boat")
@@ -45,9 +45,9 @@ def write_data(folder, count=240, **extra):
 
 def job(files, cluster=None, **options):
     from guider.engine.cluster import Cluster
-    from guider.runs.caption_run import load_corpus
-    from guider.runs.caption_settings import CaptionSettings
-    from guider.tasks.gmst import CaptionJob
+    from guider.jobs.caption.run import load_corpus
+    from guider.jobs.caption.settings import CaptionSettings
+    from guider.jobs.caption.stages import CaptionJob
 
     settings = CaptionSettings(**TINY | files | options)
     return CaptionJob(settings, load_corpus(settings, None), cluster or Cluster(settings))

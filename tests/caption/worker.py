@@ -5,7 +5,7 @@ import time
 import tensorflow as tf
 
 from guider import train
-from guider.models import resnet
+from guider.jobs.caption import resnet
 from tests.caption import toy
 
 

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from guider.data.labelled import Windows
 from guider.data.vocabulary import END, MASK, PAD, START
-from guider.engine.softmax import log_probabilities
+from guider.nn.softmax import log_probabilities
 from maskgan import losses, masking
 from maskgan.gaps import as_batch, lay_out
 from maskgan.models import MaskGan

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from guider.engine.checkpoints import named_weights, restore, snapshot
+from guider.engine.checkpoints import restore, snapshot
 from maskgan import masking
 from tests.graphs import host_only_operations
 from tests.maskgan import toy
@@ -43,7 +43,7 @@ def weak_start(reviews_file):
             break
     train(job.stages[1], 100)
     assert job.stages[1].validate([]).metrics["discriminator_accuracy"] > 0.7
-    return snapshot(named_weights(job.model))
+    return snapshot(job.model.named_weights())
 
 
 def test_the_critic_learns_the_returns(reviews_file, weak_start):
@@ -54,7 +54,7 @@ def test_the_critic_learns_the_returns(reviews_file, weak_start):
         critic_learning_rate=0.1,
     )
     restore(
-        named_weights(job.model),
+        job.model.named_weights(),
         weak_start | {"critic.kernel": np.zeros((24, 1)), "critic.bias": np.zeros(1)},
     )
     first, *_, last = train(job.stages[0], 100)
@@ -65,7 +65,7 @@ def test_the_critic_learns_the_returns(reviews_file, weak_start):
 def test_each_objective_raises_the_share_of_grammatical_fills(reviews_file, weak_start, objective):
     # With an rl_weight of 1, any gain is the reward's and not cross entropy's.
     job = toy.job(reviews_file, **RATES, stages="adversarial", objective=objective, rl_weight=1)
-    restore(named_weights(job.model), weak_start)
+    restore(job.model.named_weights(), weak_start)
     before, (stage,) = toy.grammatical_share(job.bench), job.stages
     for step in range(150):
         stage.step(step, 0.5)

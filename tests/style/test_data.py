@@ -5,14 +5,14 @@ import pytest
 from nltk.translate import bleu_score
 
 from guider import api
-from guider.data.rewriting import Lexicon
-from guider.data.style_noise import StyleNoise
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import END, FIRST_WORD, PAD, UNKNOWN, Vocabulary
 from guider.errors import UserError
+from guider.jobs.style.noise import StyleNoise
+from guider.jobs.style.rewriting import Lexicon
+from guider.jobs.style.run import load_corpus
+from guider.jobs.style.settings import StyleDataSettings
 from guider.metrics.transfer import corpus_bleu
-from guider.runs.style_run import load_corpus
-from guider.runs.style_settings import StyleDataSettings
 from tests.maskgan.toy import write_reviews
 from tests.style import toy
 

@@ -7,13 +7,13 @@ import pytest
 import tensorflow as tf
 
 from guider.data.vocabulary import PAD, START
-from guider.engine.packing import pack
 from guider.engine.policy import sibling_advantages
-from guider.engine.softmax import log_probabilities
-from guider.models.generator import GATE_SCALE
-from guider.models.style_model import CODE_LENGTH, Rewriter
-from guider.runs.style_settings import StyleSettings
-from guider.tasks.style_rewards import overlap
+from guider.jobs.style.model import CODE_LENGTH, Rewriter
+from guider.jobs.style.rewards import overlap
+from guider.jobs.style.settings import StyleSettings
+from guider.nn.generator import GATE_SCALE
+from guider.nn.sequences import pack
+from guider.nn.softmax import log_probabilities
 from tests import graphs, oracle
 from tests import toy as text_toy
 from tests.style import toy

@@ -43,9 +43,9 @@ def write_files(folder, styles=MARKERS):
 
 def job(files, cluster=None, **options):
     from guider.engine.cluster import Cluster
-    from guider.runs.style_run import load_corpus
-    from guider.runs.style_settings import StyleSettings
-    from guider.tasks.style import StyleJob
+    from guider.jobs.style.run import load_corpus
+    from guider.jobs.style.settings import StyleSettings
+    from guider.jobs.style.stages import StyleJob
 
     settings = StyleSettings(**TINY | files | options)
     return StyleJob(settings, load_corpus(settings), cluster or Cluster(settings))

@@ -1,0 +1,1 @@
+"""Each job has a folder, and a line in `table.py`."""

@@ -1,0 +1,1 @@
+"""Image captioning. Its settings and data import no TensorFlow."""

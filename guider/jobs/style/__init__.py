@@ -1,0 +1,1 @@
+"""Style transfer. Its settings and data import no TensorFlow."""

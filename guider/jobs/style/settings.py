@@ -1,0 +1,140 @@
+"""The settings of style transfer: its data, its model, its judges and scoring."""
+
+from pathlib import Path
+
+from guider.data.files import user_path
+from guider.data.tables import folded
+from guider.errors import UserError
+from guider.jobs.style.datasets import STYLE_SETS, StyleFiles
+from guider.runs.judge_settings import JudgeSettings
+from guider.runs.options import (
+    Options,
+    changed,
+    data_option,
+    idle_if,
+    length_option,
+    option,
+    path_option,
+)
+from guider.runs.settings import (
+    Columns,
+    DataSettings,
+    OwnRewardSettings,
+    PolicySettings,
+    RewardSettings,
+)
+from guider.runs.writer_settings import TASK_HELP, GuiderSettings
+
+# fmt: off
+
+
+class StyleDataSettings(Columns, DataSettings):
+    task: str = option("style", TASK_HELP, choices=("style",))
+    dataset: str | None = option(None, "A named data set.", choices=tuple(STYLE_SETS))
+    train_file: str | None = data_option("Your own .csv, .tsv or .jsonl file of sentences and their styles.")
+    style_files: str | None = option(
+        None, "Or a file of sentences for each style: formal=a.txt,casual=b.txt.", per_call=True,
+        kind="list")
+    min_count: int = changed(DataSettings, "min_count", 3)
+    max_length: int = option(60, "Training sentences of more words are skipped.", low=1, high=500)
+
+    def check(self) -> None:
+        super().check()
+        if self.style_files and (self.dataset or self.train_file):
+            raise UserError("--style_files does not go with --dataset or --train_file.")
+
+    def unused(self) -> dict[str, str]:
+        return idle_if(not self.own_files(), "without a table", "text_column label_column")
+
+    def files_by_style(self) -> StyleFiles:
+        """A style without a name is called after its file."""
+        pairs = [entry.partition("=") for entry in (self.style_files or "").split(",") if entry]
+        files = {
+            folded(name if path else Path(name).stem): user_path((path or name).strip())
+            for name, _, path in pairs
+        }
+        if len(files) < len(pairs):
+            raise UserError("--style_files names a style twice. Write formal=a.txt,casual=b.txt.")
+        return files
+
+    @property
+    def data_name(self) -> str:
+        return super().data_name or "-".join(self.files_by_style())
+
+
+class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
+    model: str = option(
+        "guider", "no_guider is the ablation, in which the generator is given the label itself.",
+        choices=("guider", "no_guider"))
+    attention: bool = option(True, "Let the generator attend to the source, and copy from it.")
+    style_noise: bool = option(True, "Spoil the style of the input, which is to be restored.")
+    adversary_weight: float = option(
+        0.0, "The weight of the adversary that strips the style from the latent code.", low=0)
+
+    hidden_size: int = changed(GuiderSettings, "hidden_size", 256)
+    guider_size: int | None = option(128, "The guider's LSTM.", low=1, high=8192)
+    latent_size: int = option(128, "The latent code of the content.", low=1, high=8192)
+    critic_size: int = option(
+        256, "The classifier and the language model that give rewards.", low=4, high=8192)
+
+    batch_size: int = changed(PolicySettings, "batch_size", 128)
+    softmax_samples: int = changed(PolicySettings, "softmax_samples", 0)
+    critic_steps: int = length_option(1500, "The most steps of each of those two.")
+    epochs: int = changed(GuiderSettings, "epochs", 1)
+    learning_rate: float = changed(GuiderSettings, "learning_rate", 4e-3)
+    least_pretrain_steps: int = length_option(1400, "More epochs are added to reach this.")
+    dropout: float = changed(GuiderSettings, "dropout", 0.1)
+    policy_steps: int = length_option(1200, "The most steps of RL; 0 leaves it out.", low=0)
+    policy_learning_rate: float = changed(PolicySettings, "policy_learning_rate", 7e-4)
+    samples_per_sentence: int = option(
+        4, "RL samples --batch_size transfers a step, this many of each sentence.", low=2, high=64)
+    content_weight: float = option(
+        0.3, "The power of the content reward: more keeps more words, and changes style less.",
+        low=0, high=10)
+    rl_weight: float = changed(PolicySettings, "rl_weight", 0.7)
+    fluency_weight: float = option(0.1, "The reward for a nat a word of likelihood.", low=0)
+
+    def check(self) -> None:
+        super().check()
+        if self.policy_steps and self.batch_size % self.samples_per_sentence:
+            raise UserError("--batch_size must be a multiple of --samples_per_sentence.")
+
+    def unused(self) -> dict[str, str]:
+        critics = "content_weight fluency_weight"
+        policy = (
+            f"policy_learning_rate samples_per_sentence rl_weight kl_weight select_by {critics} "
+            "reward user_reward")
+        return (
+            super().unused()
+            | idle_if(self.user_reward, "with your own --reward", critics)
+            | idle_if(not self.policy_steps, "with --policy_steps=0", policy)
+            | idle_if(self.model == "no_guider", "with --model=no_guider", "guider_size lookahead")
+        )
+
+    @property
+    def policy_stage(self) -> str:
+        return "transfer"
+
+    @property
+    def stage_names(self) -> list[str]:
+        if self.policy_steps:
+            return ["classifier", "language_model", "pretrain", "transfer"]
+        return ["classifier", "pretrain"]
+
+
+class TransferSettings(Options):
+    to: str | None = option(None, "The style to write in.")
+
+
+class StyleScoringSettings(OwnRewardSettings, JudgeSettings):
+    split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
+    samples: str | None = option(
+        None, "Score another system: one file for each source style, with commas between them.",
+        kind="list")
+    export: str | None = path_option(
+        None, "Write the transfers to new files, <export>.<source style>.")
+    encoding: str | None = option(None, "The files' encoding; by default detected.")
+
+    def unused(self) -> dict[str, str]:
+        return idle_if(not self.samples, "without --samples", "encoding") | idle_if(
+            self.samples, "with --samples", "reward user_reward")

@@ -1,0 +1,234 @@
+"""Style transfer: learn to restore each sentence under its own label, then to transfer it."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from guider.data.labelled import Documents, LabelledCorpus
+from guider.data.sentences import Sentences
+from guider.data.vocabulary import END, PAD
+from guider.engine.advantages import sibling_advantages
+from guider.engine.batching import SentenceBatches, widened
+from guider.engine.cluster import Cluster
+from guider.engine.logs import Logs, sum_and_count
+from guider.engine.policy import Inputs, TextRewards
+from guider.engine.policy_stage import PolicyStage
+from guider.engine.stage import History, Stage, Validation
+from guider.engine.step import Batch, Columns, Losses, count
+from guider.jobs.style.decoding import Transferrer
+from guider.jobs.style.model import StyleModel
+from guider.jobs.style.noise import StyleNoise
+from guider.jobs.style.policy import TransferPolicy, held_out_inputs
+from guider.jobs.style.rewriting import Lexicon
+from guider.jobs.style.run import Sources
+from guider.jobs.style.settings import StyleSettings
+from guider.judges.sentence_judges import JudgeTraining
+from guider.metrics.transfer import content_scores
+from guider.nn.encoder import shuffled_order
+from guider.nn.feature_matching import guider_objective
+from guider.nn.layers import Network
+from guider.nn.noise import Dropout, Noise
+from guider.nn.sequences import padded_to
+from guider.nn.softmax import sampled_likelihood
+from guider.runs.plugins import NO_PLUGINS, Plugins
+
+_VALIDATION_SENTENCES = 2000
+_ADVERSARY_RATE = 2e-3
+
+
+class StyleTraining:
+    """A fresh model, and what its stages share."""
+
+    def __init__(
+        self,
+        settings: StyleSettings,
+        corpus: LabelledCorpus,
+        cluster: Cluster,
+        plugins: Plugins = NO_PLUGINS,
+    ) -> None:
+        self.settings, self.corpus, self.cluster, self.plugins = settings, corpus, cluster, plugins
+        self.words, self.styles = len(corpus.vocabulary), len(corpus.label_names)
+        self.train, valid = corpus.splits["train"], corpus.splits["valid"]
+        self.spoil = StyleNoise(self.train, self.words, self.styles)
+        rows = np.random.default_rng(0).permutation(len(valid))[:_VALIDATION_SENTENCES]
+        sentences = [corpus.held_out["valid"][row] for row in rows]
+        self.valid = Sources(sentences, valid.labels[rows], self.styles)
+        keras.utils.set_random_seed(settings.seed)
+        with cluster.strategy.scope():
+            self.model = self.build_model(self.words, self.styles)
+            self.rewriter, critics = self.model.rewriter, self.model.critics
+            self.rewriter.generator.bias.assign(self.train.texts.log_frequencies(self.words))
+            self.lexicon = Lexicon(corpus.vocabulary, corpus.tokenizer)
+            self.transferrer = Transferrer(self.rewriter, self.lexicon, cluster.precision)
+            self.stages: list[Stage] = [
+                JudgeTraining(critic, self.train, valid, settings.critic_steps, cluster)
+                for critic in filter(None, (critics.classifier, critics.language_model))
+            ]
+            self.stages.append(Pretraining(self))
+            if settings.policy_steps:
+                self.stages.append(TransferTraining(self))
+
+    def build_model(self, words: int, labels: int) -> StyleModel:
+        return StyleModel(self.settings, words, labels)
+
+    def batch(self, name: str, batches: SentenceBatches, step: int) -> Columns:
+        ids, labels = batches.ids(step), self.train.labels[batches.rows(step)].astype(np.int32)
+        if not self.settings.style_noise:
+            return {"ids": ids, "labels": labels, "spoiled": ids}
+        random = np.random.default_rng([self.settings.seed, zlib.crc32(name.encode()), step, 1])
+        spoiled = self.spoil(ids[:, : np.count_nonzero(ids, axis=1).max()], labels, random)
+        # The rare sentence that insertions take past this width loses its last words.
+        width = ids.shape[1] + 2 + ids.shape[1] // 8
+        spoiled = widened(spoiled[:, :width], width)
+        spoiled[spoiled[:, -1] != PAD, -1] = END
+        return {"ids": ids, "labels": labels, "spoiled": spoiled}
+
+    def restoration(
+        self, batch: Mapping[str, tf.Tensor], noise: Noise
+    ) -> tuple[tf.Tensor, tf.Tensor, Logs]:
+        """The loss of writing each sentence from its spoiled form, summed over the words, and that
+        form's latent code."""
+        model, settings, ids, present = (
+            self.rewriter,
+            self.settings,
+            batch["ids"],
+            batch["ids"] != PAD,
+        )
+        encoding = model.predictor.encoder(ids, shuffled_order(ids, noise))
+        content, dropout = model.content(batch["spoiled"]), Dropout(noise, settings.dropout)
+        logits, plan = model.read(ids, content, batch["labels"], dropout, encoding)
+        total, words = sampled_likelihood(logits, ids, present, settings.softmax_samples, noise)
+        others = model.predictor.encoder.own_loss(encoding, settings.order_weight)
+        logs = {"loss": sum_and_count(-words, present)}
+        if plan:
+            matching = guider_objective(plan, settings.lookahead)
+            others -= matching
+            logs["guider_objective"] = sum_and_count(matching, present)
+        return tf.reduce_sum(tf.where(present, others, 0.0)) - total, content.code, logs
+
+    def validate(self) -> Validation:
+        """Accuracy counts most: a copy has a perfect BLEU, and the critic flatters its pupil."""
+        (sources, _, _), targets = self.valid, self.valid.targets
+        outputs, critics = self.transferrer(sources, targets), self.model.critics
+        written = Documents(Sentences.from_ids(map(self.lexicon.encode, outputs)), targets)
+        scores = {"accuracy": float(critics.classifier.agrees(written).mean())}
+        scores |= content_scores(outputs, sources)
+        if critics.language_model:
+            scores["perplexity"] = critics.language_model.perplexity(written)
+        shown = self.valid.shown(outputs, self.corpus.label_names, self.corpus.tokenizer)
+        return Validation(scores["accuracy"] ** 4 * scores["source_bleu"], scores, shown)
+
+
+class Pretraining(Stage):
+    """Appendix B: an autoencoder, the guider on equations 9 and 15, and the adversary."""
+
+    name = "pretrain"
+    time_share = 0.35
+    keeps_own_weights, old_checkpoint = True, "rescored"
+
+    def __init__(self, training: StyleTraining) -> None:
+        super().__init__(training.cluster)
+        self.training, settings = training, training.settings
+        self.batches = SentenceBatches(
+            training.train.texts, settings.batch_size, settings.seed, self.name, by_length=True
+        )
+        self.run_for_epochs(settings.epochs, self.batches, settings.least_pretrain_steps)
+        self.validate_every = 700
+        self.trains(training.rewriter, rate=settings.learning_rate)
+        if training.model.adversary:
+            self.trains(training.model.adversary, rate=_ADVERSARY_RATE, name="adversary")
+
+    def batch(self, step: int, fraction: float) -> Columns:
+        return self.training.batch(self.name, self.batches, step)
+
+    def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
+        total, code, logs = self.training.restoration(batch, noise)
+        loss, adversary = total / count(batch.whole["ids"] != PAD), self.training.model.adversary
+        if adversary is None:
+            return loss, logs
+        guesses, labels = adversary(code), batch["labels"] - 1
+        logs["adversary_accuracy"] = sum_and_count(tf.argmax(guesses, 1, tf.int32) == labels)
+        # The rewriter's loss is least when the adversary's guess is an even one.
+        loss -= self.training.settings.adversary_weight * batch.mean(guesses)
+        return (loss, -batch.mean(tf.gather(guesses, labels, batch_dims=1))), logs
+
+    def validate(self, history: History) -> Validation:
+        return self.training.validate()
+
+
+def _interleaved(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    """Rows a0, b0, a1, b1, .. of two padded batches."""
+    width = tf.maximum(tf.shape(a)[1], tf.shape(b)[1])
+    return tf.reshape(
+        tf.stack([padded_to(a, width), padded_to(b, width)], 1), [2 * a.shape[0], width]
+    )
+
+
+class TransferTraining(PolicyStage):
+    """Beyond the paper: a policy gradient on sampled transfers, and back-translation."""
+
+    name = "transfer"
+    time_share = 0.5
+    validate_every = 200
+    old_checkpoint = "rescored"
+    draws_from = ("ids", "labels")
+
+    def __init__(self, training: StyleTraining) -> None:
+        self.training, settings, corpus = training, training.settings, training.corpus
+        self.steps, self.siblings = settings.policy_steps, settings.samples_per_sentence
+        own = TextRewards.of(training.plugins.rewards, corpus.vocabulary, corpus.tokenizer)
+        sizes = training.words, training.styles
+        super().__init__(
+            training.model, lambda: training.build_model(*sizes), settings, training.cluster, own
+        )
+        rows = settings.batch_size // self.siblings
+        self.batches = SentenceBatches(training.train.texts, rows, settings.seed, self.name)
+        self.trains(training.rewriter, rate=settings.policy_learning_rate)
+
+    def as_policy(self, model: Network) -> TransferPolicy:
+        return TransferPolicy(model.rewriter, self.siblings)
+
+    def batch(self, step: int, fraction: float) -> Columns:
+        return self.training.batch(self.name, self.batches, step)
+
+    def rewards(self, batch: Columns, noise: Noise) -> Columns:
+        if self.user_rewards:
+            return {}
+        sources = tf.repeat(batch["ids"], self.siblings, 0)
+        return self.training.model.critics.rewards(batch["samples"], sources, batch["targets"])
+
+    def sources(self, columns: Columns) -> Sequence[str]:
+        corpus = self.training.corpus
+        return [
+            corpus.tokenizer.join(corpus.vocabulary.decode(row))
+            for row in np.asarray(columns["ids"]).tolist()
+        ]
+
+    def advantages(self, batch: Batch) -> tf.Tensor:
+        present = self.policy.chosen(batch.whole)
+        return tf.where(
+            present, sibling_advantages(batch.whole["reward"][:, None], self.siblings), 0.0
+        )
+
+    def likelihood_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
+        """Each sentence is restored from its spoiled form, and from its best transfer."""
+        favourites = tf.argmax(
+            tf.reshape(batch["reward"], [noise.size, self.siblings]), 1, tf.int32
+        )
+        best = tf.gather(batch["samples"], self.siblings * tf.range(noise.size) + favourites)
+        twice = {key: tf.repeat(batch[key], 2, 0) for key in ("ids", "labels")}
+        twice["spoiled"] = _interleaved(batch["spoiled"], best)
+        total, _, logs = self.training.restoration(twice, noise.repeated(2))
+        return total / (2 * count(batch.whole["ids"] != PAD)), logs
+
+    def held_out(self) -> Sequence[Inputs]:
+        training = self.training
+        return held_out_inputs(
+            training.valid, training.lexicon, training.corpus.record["longest_sentence"]
+        )
+
+    def quality(self, history: History, selects: bool) -> Validation:
+        return self.training.validate()

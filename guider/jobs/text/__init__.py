@@ -1,0 +1,1 @@
+"""Text from noise. Its settings, data and methods' flags import no TensorFlow."""

@@ -1,0 +1,62 @@
+"""Builds a corpus from files of one sentence a line."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from guider.data.files import describe_file, read_lines
+from guider.data.sentences import Sentences
+from guider.data.splits import NO_LABEL, NO_PARENT, ParentData, Splitter
+from guider.data.tokenizers import Tokenizer
+from guider.data.vocabulary import Vocabulary
+from guider.jobs.text.datasets import SplitFiles
+
+_MOST_SAMPLED = 50_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    train: Sentences
+    train_fingerprints: np.ndarray  # sorted, for spotting copied samples
+    train_sample: list[list[str]]  # shuffled, for the judges
+    held_out: dict[str, list[list[str]]]  # "valid" and "test", rare words and all
+    record: dict[str, Any]  # sizes and hashes
+
+
+def build_corpus(
+    files: SplitFiles,
+    tokenizer: Tokenizer,
+    *,
+    encoding: str | None,
+    vocab_size: int,
+    min_count: int,
+    max_length: int,
+    parent: ParentData = NO_PARENT,
+) -> Corpus:
+    """Any split that `files` lacks is held out of the training text."""
+    splitter = Splitter(parent)
+    splits, record = splitter.splits, splitter.record
+    record["files"] = {name: describe_file(path) for name, path in files.items()}
+    for name, path in files.items():
+        lines = read_lines(path, encoding)
+        splitter.add(name, path, ((tokenizer.split(line), NO_LABEL) for line in lines))
+    record["sentences_in_train_file"] = len(splits["train"])
+    for name in files:
+        splitter.drop_long(name, max_length)
+    splitter.separate()
+    vocabulary, new_ids = splitter.choose_vocabulary(vocab_size, min_count)
+    train = splits["train"]
+    record["longest_sentence"] = int(train.sentences.lengths.max())
+    sampled = np.random.default_rng(0).permutation(len(train))
+    return Corpus(
+        tokenizer,
+        vocabulary,
+        train.sentences.renumbered(new_ids),
+        splitter.train_fingerprints(),
+        splitter.words("train", sampled[:_MOST_SAMPLED]),
+        splitter.held_out_words(),
+        record,
+    )

@@ -1,0 +1,56 @@
+"""Held-out likelihood: exact for the plain LSTM, and a bound for models with a latent code."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from guider.data.sentences import Sentences
+from guider.data.vocabulary import PAD, UNKNOWN
+from guider.engine.batching import scoring_batches
+from guider.engine.step import IDS
+from guider.jobs.text.model import TextModel
+from guider.nn.noise import Noise
+from guider.nn.softmax import log_probabilities
+
+
+class Likelihood:
+    """Always in float32 with the full softmax, however the model was trained."""
+
+    def __init__(self, model: TextModel) -> None:
+        self._model = model
+        signature = [IDS, tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.int64)]
+        self._weigh = tf.function(self._log_weights, input_signature=signature, autograph=False)
+
+    def _log_weights(self, ids: tf.Tensor, batch: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
+        """[2, B]: log p(x | z) p(z) / q(z | x) for one draw of z, and the KL term."""
+        noise = Noise.whole(draw, batch, tf.shape(ids)[0]).named("likelihood")
+        logits, code = self._model(ids, noise=noise)
+        given_code = tf.reduce_sum(log_probabilities(logits, ids, ids != PAD), 1)
+        if code is None:
+            return tf.stack([given_code, tf.zeros_like(given_code)])
+        return tf.stack([given_code + code.log_ratio, code.kl])
+
+    def __call__(self, text: Sentences, draws: int = 1, progress: bool = False) -> dict[str, float]:
+        """`nll` is in nats a word, counting each sentence's end token as one."""
+        guided = self._model.latent > 0
+        draws = draws if guided else 1
+        total = kl = 0.0
+        batches = list(scoring_batches(text.lengths))
+        for index, rows in enumerate(
+            tqdm(
+                batches, "likelihood", unit="batch", leave=False, disable=None if progress else True
+            )
+        ):
+            ids = text.padded(rows)
+            weights, kls = np.stack([self._weigh(ids, index, d) for d in range(draws)], 1)
+            total += float(np.sum(np.logaddexp.reduce(weights.astype(float)) - math.log(draws)))
+            kl += float(kls[0].sum())
+        nll = -total / (len(text.ids) + len(text))
+        scores = {
+            "nll": nll,
+            "perplexity": math.exp(min(nll, 700)),
+            "unknown_share": float(np.mean(text.ids == UNKNOWN)),
+        }
+        return scores | {"kl": kl / len(text)} if guided else scores

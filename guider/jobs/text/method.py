@@ -1,0 +1,51 @@
+"""What a method of text generation supplies. See docs/extending.md."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from guider import kit
+from guider.jobs.text.settings import DiscriminatorSettings, TextSettings
+from guider.runs.plugins import Plugins
+
+if TYPE_CHECKING:
+    from guider.jobs.text.training import TextTraining
+
+
+class Method:
+    """Its flags are its `Settings`, its networks come from `build`, and its losses are in `stages`.
+
+    As it stands, it trains a plain generator by likelihood.
+    """
+
+    Settings: ClassVar[type[TextSettings]] = TextSettings
+
+    def __init__(self, settings: Any, plugins: Plugins) -> None:
+        self.settings, self.plugins = settings, plugins
+
+    def build(self, words: int) -> kit.TextModel:
+        """With fresh weights, for a vocabulary of that size."""
+        return kit.TextModel(self.plain_writer(words))
+
+    def stages(self, training: TextTraining) -> list[kit.Stage]:
+        """Named as its settings' `stage_names`."""
+        return [kit.Pretraining(training)]
+
+    def plain_writer(self, words: int) -> kit.Writer | kit.CustomWriter:
+        """The LSTM, or the user's --generator."""
+        if name := self.settings.generator:
+            return kit.CustomWriter(self.plugins.given("generator", name), words, self._positions)
+        return kit.Writer(self.settings, words)
+
+    def discriminator(self, words: int) -> kit.Network:
+        """The CNN, or the user's --discriminator."""
+        settings: DiscriminatorSettings = self.settings
+        if name := settings.discriminator:
+            build = self.plugins.given("discriminator", name)
+            return kit.CustomDiscriminator(build, words, self._positions)
+        return kit.Discriminator(words, settings.discriminator_size)
+
+    @property
+    def _positions(self) -> int:
+        """Enough for the longest prefix and then the longest sentence, with padding."""
+        return 2 * self.settings.max_length + 32

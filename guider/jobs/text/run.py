@@ -1,0 +1,79 @@
+"""What a text-generation run keeps of its settings and its corpus."""
+
+from pathlib import Path
+from typing import Any
+
+from guider.data.splits import NO_PARENT, ParentData, note_share
+from guider.data.tokenizers import Tokenizer
+from guider.errors import UserError
+from guider.jobs.text.corpus import Corpus, build_corpus
+from guider.jobs.text.datasets import DATASETS
+from guider.jobs.text.methods import METHODS, method_type
+from guider.jobs.text.settings import TextDataSettings, TextSettings
+from guider.runs.plugins import Plugins
+from guider.runs.setup import Request, Setup
+from guider.runs.stored import StoredRun
+from guider.runs.writer_settings import SHAPE_SETTINGS
+
+
+def load_corpus(settings: TextDataSettings, parent: ParentData = NO_PARENT) -> Corpus:
+    published = None
+    if settings.dataset:
+        dataset = DATASETS[settings.dataset]
+        files = dataset.locate(Path(settings.data_dir) / settings.dataset)
+        usual, published = dataset.tokenizer, dataset.published_sentences
+    elif settings.train_file:
+        files, usual = settings.own_files(), Tokenizer()
+    else:
+        raise UserError(f"Give --train_file, or a --dataset from: {', '.join(DATASETS)}.")
+    corpus = build_corpus(
+        files,
+        settings.chosen_tokenizer(usual),
+        encoding=settings.encoding,
+        vocab_size=settings.vocab_size,
+        min_count=settings.min_count,
+        max_length=settings.max_length,
+        parent=parent,
+    )
+    if settings.dataset and published:
+        found = corpus.record["sentences_in_train_file"]
+        note_share(corpus.record, settings.dataset, found, published)
+    return corpus
+
+
+def set_up(request: Request[TextSettings]) -> Setup:
+    corpus = load_corpus(request.settings, request.parent_data)
+
+    def store_data() -> None:
+        for split, sentences in (corpus.held_out | {"train": corpus.train_sample}).items():
+            lines = list(map(" ".join, sentences))
+            request.folder.write_json(f"data/{split}.json", lines, indent=0)
+
+    return request.setup(corpus, store_data, probes=(corpus.held_out["valid"], None))
+
+
+class StoredTextRun(StoredRun[TextSettings]):
+    job, settings_type, auxiliary_stages = "text", TextSettings, ("discriminator",)
+    shape_settings = (*SHAPE_SETTINGS, "generator", "latent_size", "discriminator_size")
+
+    @classmethod
+    def settings_types(cls) -> list[type[TextSettings]]:
+        return [method.Settings for method in METHODS.values()]
+
+    @classmethod
+    def settings_type_for(cls, model: str | None, plugins: Plugins) -> type[TextSettings]:
+        return method_type(model or TextSettings.default("model"), plugins).Settings
+
+    def sentences(self, split: str) -> list[list[str]]:
+        """Of "train", a shuffled sample."""
+        return [line.split() for line in self.folder.read_json(f"data/{split}.json")]
+
+    def check_child(self, settings: TextSettings, data: dict[str, Any]) -> None:
+        if self.settings.guided != settings.guided:
+            fitting = " or ".join(
+                name
+                for name, kind in METHODS.items()
+                if kind.Settings.guided == self.settings.guided
+            )
+            raise UserError(f"Starting from {self.folder.path} needs --model={fitting}.")
+        super().check_child(settings, data)

@@ -1,0 +1,133 @@
+"""The settings of text generation: its data, its model, sampling and scoring."""
+
+from typing import ClassVar
+
+from guider.data.tokenizers import TOKENIZERS
+from guider.errors import UserError
+from guider.jobs.text.datasets import DATASETS
+from guider.runs.judge_settings import JudgeSettings
+from guider.runs.options import (
+    Options,
+    changed,
+    data_option,
+    idle_if,
+    length_option,
+    option,
+    path_option,
+)
+from guider.runs.settings import (
+    AdversarialSettings,
+    DataSettings,
+    OwnRewardSettings,
+    RunSettings,
+    SamplingSettings,
+)
+from guider.runs.writer_settings import TASK_HELP, GeneratorSettings
+
+# fmt: off
+
+
+class TextDataSettings(DataSettings):
+    task: str = option("text", TASK_HELP, choices=("text",))
+    dataset: str | None = option(None, "A named data set.", choices=tuple(DATASETS))
+    train_file: str | None = data_option("Your own text, one sentence a line.")
+    max_length: int = option(200, "Sentences of more words are skipped.", low=1, high=2_000)
+
+
+class TextSettings(TextDataSettings, RunSettings, GeneratorSettings):
+    """What every method has. Each adds its own."""
+
+    guided: ClassVar[bool] = False
+
+    model: str = option(
+        "gmgan", "gmgan; vae_g, which is GMGAN before RL; mle, a plain LSTM; seqgan; reinforce, "
+        "for your own --reward; or your own method, as file.py:Class.", kind="plugin")
+    generator: str | None = option(
+        None, "Your own, in place of the LSTM: file.py:Class.", kind="plugin")
+    batch_size: int = changed(RunSettings, "batch_size", 128)
+
+    def unused(self) -> dict[str, str]:
+        lstm = "embedding_size hidden_size tie_embeddings dropout softmax_samples"
+        return (
+            super().unused()
+            | idle_if(self.generator, "with your own --generator", lstm)
+            | idle_if(self.guided, "on a model with a guider", "generator")
+        )
+
+    @property
+    def stage_names(self) -> list[str]:
+        return ["pretrain"]
+
+
+class DiscriminatorSettings(AdversarialSettings):
+    discriminator: str | None = option(
+        None, "Your own, in place of the CNN: file.py:Class.", kind="plugin")
+    discriminator_size: int = option(256, "The discriminator's filters.", low=4, high=8192)
+    discriminator_pretrain_steps: int = length_option(1000, "The most steps of that stage.")
+    discriminator_learning_rate: float = option(3e-3, "In both its stages.", low=0, high=1)
+    adversarial_steps: int = length_option(1000, "The most policy steps.")
+
+    def unused(self) -> dict[str, str]:
+        own = idle_if(self.discriminator, "with your own --discriminator", "discriminator_size")
+        return super().unused() | own
+
+    @property
+    def policy_stage(self) -> str:
+        return "adversarial"
+
+
+class GenerationSettings(SamplingSettings):
+    num_samples: int = option(10, "How many sentences to write.", low=1)
+    prefix: str = option("", "Words that every sentence starts with.")
+    tokens: bool = option(False, "Write the model's tokens with a space between them.")
+
+
+class SelfBleuSettings(Options):
+    self_bleu_samples: int | None = option(
+        None, "Self-BLEU is the mean over sets of this size; by default one set of all.", low=2)
+
+
+class SentenceScoringSettings(OwnRewardSettings):
+    importance_samples: int = option(20, "Latent codes in each sentence's likelihood bound.", low=1)
+
+
+class RunScoringSettings(OwnRewardSettings, JudgeSettings, SelfBleuSettings, SamplingSettings):
+    num_samples: int = option(10_000, "How many sentences to score.", low=2)
+    split: str = option("test", "The held-out text to score against.", choices=("test", "valid"))
+    at_self_bleu: float | None = option(
+        None, "Use the temperature that gives this self-BLEU-4 in sets of 500.", low=0, high=1)
+    importance_samples: int = option(
+        5, "Latent codes a sentence in the likelihood bound; 0 skips likelihood.", low=0)
+    sweep: bool = option(
+        False, "Add the language-model scores, and a row for real text and for each temperature.")
+    temperatures: str = option(
+        "0.6,0.7,0.8,0.9,1,1.1", "Those of --sweep. With none, it adds only the two scores.",
+        kind="list")
+    judge_steps: int = changed(JudgeSettings, "judge_steps", 1500)
+
+    def check(self) -> None:
+        super().check()
+        self.swept()
+
+    def unused(self) -> dict[str, str]:
+        swept = idle_if(not self.sweep, "without --sweep", "temperatures judge_dir judge_steps")
+        return swept | idle_if(self.at_self_bleu is not None, "with --at_self_bleu", "temperature")
+
+    def swept(self) -> list[float]:
+        try:
+            listed = map(float, self.temperatures.replace(",", " ").split())
+            return [SamplingSettings(temperature=value).temperature for value in listed]
+        except ValueError as error:
+            raise UserError("--temperatures is written like 0.8,0.9,1.") from error
+
+
+class TextScoringSettings(SelfBleuSettings):
+    tokenizer: str = option("nltk", "How to split both texts.", choices=TOKENIZERS)
+    lowercase: bool = option(True, "Lower-case both texts.")
+
+
+class TextFiles(Options):
+    samples: str | None = path_option(None, "Sentences to score, one a line, in place of a run.")
+    references: str | None = path_option(None, "Real sentences, one a line. All are used.")
+    train_file: str | None = path_option(None, "Training text, for the share of --samples copied.")
+    encoding: str | None = option(None, "The files' encoding; by default detected.")

@@ -1,0 +1,324 @@
+"""The keywords of the Python interface, for editors. `python -m tests.write_keywords` writes it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from typing import Any, TypedDict
+
+from guider.data.in_memory import Data
+
+Code = str | Callable[..., Any] | Iterable[Any] | None
+
+
+class Train(TypedDict, total=False):
+    embedding_size: int
+    hidden_size: int
+    tie_embeddings: bool
+    epochs: int
+    learning_rate: float
+    dropout: float
+    guider_size: int
+    feature_size: int
+    window: int
+    lookahead: int
+    gate: str
+    order_weight: float
+    discount: float
+    reward: Code
+    run_dir: str | PathLike[str] | None
+    init_from: str | PathLike[str] | None
+    seed: int
+    max_steps: int | None
+    max_minutes: float | None
+    batch_size: int
+    clip_norm: float
+    softmax_samples: int
+    validate_every: int | None
+    patience: int
+    strategy: str
+    precision: str
+    dataset: str | None
+    train_file: Data | None
+    valid_file: Data | None
+    test_file: Data | None
+    data_dir: str | PathLike[str] | None
+    encoding: str | None
+    tokenizer: str | None
+    lowercase: bool | None
+    vocab_size: int
+    min_count: int
+    model: Code
+    policy_learning_rate: float
+    rl_weight: float
+    kl_weight: float
+    select_by: str
+    generator_steps: int
+    discriminator_steps: int
+    discriminator: Code
+    discriminator_size: int
+    discriminator_pretrain_steps: int
+    discriminator_learning_rate: float
+    adversarial_steps: int
+    task: str
+    max_length: int
+    generator: Code
+    latent_size: int
+    free_nats: float
+    average_rewards: bool
+    rollouts: int
+    policy_steps: int
+    images: str | PathLike[str] | None
+    features_file: str | PathLike[str] | None
+    extractor: str | None
+    reward_metric: str
+    features: str
+    scst_base: str
+    image_at_every_word: bool
+    tags: int
+    tag_size: int
+    encoder_steps: int
+    image_dropout: float
+    baseline: str
+    samples_per_image: int
+    text_column: str
+    label_column: str | None
+    style_files: str | Iterable[Any] | Mapping[str, Any]
+    attention: bool
+    style_noise: bool
+    adversary_weight: float
+    critic_size: int
+    critic_steps: int
+    least_pretrain_steps: int
+    samples_per_sentence: int
+    content_weight: float
+    fluency_weight: float
+
+
+class Prepare(TypedDict, total=False):
+    dataset: str | None
+    train_file: Data | None
+    valid_file: Data | None
+    test_file: Data | None
+    data_dir: str | PathLike[str] | None
+    encoding: str | None
+    tokenizer: str | None
+    lowercase: bool | None
+    vocab_size: int
+    min_count: int
+    task: str
+    max_length: int
+    images: str | PathLike[str] | None
+    features_file: str | PathLike[str] | None
+    extractor: str | None
+    text_column: str
+    label_column: str | None
+    style_files: str | Iterable[Any] | Mapping[str, Any]
+
+
+class Load(TypedDict, total=False):
+    checkpoint: str | None
+    precision: str
+    model: Code
+    generator: Code
+    discriminator: Code
+
+
+class Score(TypedDict, total=False):
+    self_bleu_samples: int | None
+    tokenizer: str
+    lowercase: bool
+
+
+class ScoreCaptions(TypedDict, total=False):
+    meteor: bool
+
+
+class ExtractFeatures(TypedDict, total=False):
+    images: str | PathLike[str] | None
+    output: str | PathLike[str] | None
+    extractor: str
+
+
+class Report(TypedDict, total=False):
+    output: str | PathLike[str] | None
+    images: str | PathLike[str] | None
+
+
+class RatingSheet(TypedDict, total=False):
+    seed: int
+    temperature: float
+    top_p: float
+    rating_sheet: str | PathLike[str] | None
+    num_samples: int
+    at_self_bleu: float | None
+    encoding: str | None
+
+
+class AverageRatings(TypedDict, total=False):
+    rating_key: str | PathLike[str] | None
+    encoding: str | None
+
+
+class Sample(TypedDict, total=False):
+    seed: int
+    temperature: float
+    top_p: float
+
+
+class Generate(TypedDict, total=False):
+    seed: int
+    temperature: float
+    top_p: float
+    prefix: str
+    tokens: bool
+
+
+class ScoreSentences(TypedDict, total=False):
+    reward: Code
+    importance_samples: int
+
+
+class EvaluateText(TypedDict, total=False):
+    seed: int
+    temperature: float
+    top_p: float
+    self_bleu_samples: int | None
+    judge_dir: str | PathLike[str] | None
+    judge_steps: int
+    reward: Code
+    num_samples: int
+    split: str
+    at_self_bleu: float | None
+    importance_samples: int
+    sweep: bool
+    temperatures: str | Iterable[Any] | Mapping[str, Any]
+
+
+class Caption(TypedDict, total=False):
+    beam_size: int
+
+
+class EvaluateCaptions(TypedDict, total=False):
+    beam_size: int
+    meteor: bool
+    reward: Code
+    split: str
+    export: str | PathLike[str] | None
+
+
+class Transfer(TypedDict, total=False):
+    to: str | None
+
+
+class EvaluateStyle(TypedDict, total=False):
+    judge_dir: str | PathLike[str] | None
+    judge_steps: int
+    reward: Code
+    split: str
+    samples: str | Iterable[Any] | Mapping[str, Any]
+    export: str | PathLike[str] | None
+    encoding: str | None
+
+
+class TrainMaskGan(TypedDict, total=False):
+    text_column: str
+    label_column: str | None
+    encoding: str | None
+    run_dir: str | PathLike[str] | None
+    init_from: str | PathLike[str] | None
+    seed: int
+    max_steps: int | None
+    max_minutes: float | None
+    batch_size: int
+    clip_norm: float
+    softmax_samples: int
+    validate_every: int | None
+    patience: int
+    strategy: str
+    precision: str
+    dataset: str | None
+    train_file: Data | None
+    valid_file: Data | None
+    test_file: Data | None
+    data_dir: str | PathLike[str] | None
+    tokenizer: str | None
+    lowercase: bool | None
+    vocab_size: int
+    min_count: int
+    model: str
+    policy_learning_rate: float
+    rl_weight: float
+    kl_weight: float
+    generator_steps: int
+    discriminator_steps: int
+    labelled_examples: int | None
+    objective: str
+    stages: str | Iterable[Any] | Mapping[str, Any]
+    length: int
+    span: int
+    first_span: int
+    varied_masks: float
+    embedding_size: int
+    glove_file: str | PathLike[str] | None
+    hidden_size: int
+    layers: int
+    attention: str
+    relative_attention: bool
+    label_in_decoder: bool
+    label_dropout: float
+    dropout: float
+    lm_steps: int
+    generator_pretrain_steps: int
+    discriminator_pretrain_steps: int
+    adversarial_steps: int
+    lm_learning_rate: float
+    learning_rate: float
+    discriminator_learning_rate: float
+    critic_learning_rate: float
+    discount: float
+    advantage_clip: float
+    stop_on: str
+    perplexity_tolerance: float
+
+
+class Fill(TypedDict, total=False):
+    seed: int
+    temperature: float
+    top_p: float
+    guidance: float
+    label: str | None
+    num_samples: int
+    tokens: bool
+
+
+class EvaluateFills(TypedDict, total=False):
+    classifier_steps: int
+    classifier_size: int
+    classifier_layers: int
+    classifier_dropout: float
+    classifier_learning_rate: float
+    classifier_batch_size: int
+    split: str
+    num_windows: int
+    span: int | None
+    guidance: float
+    seed: int
+
+
+class Augment(TypedDict, total=False):
+    seed: int
+    temperature: float
+    top_p: float
+    guidance: float
+    text_column: str
+    label_column: str | None
+    encoding: str | None
+    classifier_steps: int
+    classifier_size: int
+    classifier_layers: int
+    classifier_dropout: float
+    classifier_learning_rate: float
+    classifier_batch_size: int
+    input: Data | None
+    output: str | PathLike[str] | None
+    copies: int
+    filter: bool

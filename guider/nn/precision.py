@@ -1,0 +1,71 @@
+"""Matrix products in the chosen precision. Weights, sums and everything else stay in float32."""
+
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator
+
+import tensorflow as tf
+
+_precision = contextvars.ContextVar("precision", default=tf.float32)
+
+
+@contextlib.contextmanager
+def products_in(precision: str) -> Iterator[None]:
+    """Sets the precision of the products that are traced inside it. bfloat16 needs XLA."""
+    token = _precision.set(tf.as_dtype(precision))
+    try:
+        yield
+    finally:
+        _precision.reset(token)
+
+
+def compiled(function: Callable, precision: str, **options: object) -> Callable:
+    """As one XLA program for each set of shapes, with its products in that precision."""
+
+    def in_precision(*arguments: object) -> object:
+        with products_in(precision):
+            return function(*arguments)
+
+    return tf.function(in_precision, jit_compile=True, autograph=False, **options)
+
+
+def operand(matrix: tf.Tensor) -> tf.Tensor:
+    """Casts a matrix once, ahead of a loop that multiplies by it."""
+    return tf.cast(matrix, _precision.get())
+
+
+def raw_product(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+    """Of two matrices, for code that writes its own gradient."""
+    if _precision.get() == tf.float32:
+        return tf.matmul(a, b, transpose_b=transpose_b)
+    # On a processor, a bfloat16 result would take over twice as long.
+    return tf.matmul(operand(a), operand(b), transpose_b=transpose_b, output_type=tf.float32)
+
+
+def summed_outer_products(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    """aᵀ b for a [N, m] and b [N, n], which is a kernel's gradient."""
+    return raw_product(tf.transpose(a), b)
+
+
+def product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """[..., m] times [m, n]."""
+
+    @tf.custom_gradient
+    def multiply(rows: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            upstream = operand(tf.convert_to_tensor(upstream))
+            return raw_product(upstream, kernel, True), summed_outer_products(rows, upstream)
+
+        return raw_product(rows, kernel), gradient
+
+    return by_rows(lambda rows: multiply(rows, tf.convert_to_tensor(kernel)), x)
+
+
+def by_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:
+    """Applies a function of matrices to the last axis of `x`."""
+    x = tf.convert_to_tensor(x)
+    if x.shape.rank == 2:
+        return function(x)
+    result = function(tf.reshape(x, [-1, x.shape[-1]]))
+    outer = [size or tf.shape(x)[axis] for axis, size in enumerate(x.shape[:-1])]
+    return tf.reshape(result, [*outer, result.shape[-1]])

@@ -1,0 +1,38 @@
+"""Scores the sentences of standard input under a text run: one line out for each line in.
+
+It prints the log likelihood, the discriminator's verdict and the sentence, with tabs between them.
+With --json, each line is an object that also has each token's log likelihood and rewards.
+
+  python -m guider.score --run_dir=runs/mine < sentences.txt
+"""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from guider import api, cli
+from guider.data.files import stream_lines
+from guider.jobs.text.settings import SentenceScoringSettings
+from guider.runs.settings import InputSettings, LoadingSettings, OwnCodeSettings
+
+
+def _score(values: cli.Values) -> None:
+    as_json, encoding = values.pop("json", False), values.pop("encoding", None)
+    options = cli.take(values, SentenceScoringSettings)
+    run = api.load(values.pop("run_dir", ""), "text", **values)
+    lines = stream_lines(sys.stdin.buffer, "standard input", encoding)
+    for found in run.score([" ".join(line.split()) for line in lines], **options):
+        if as_json:
+            print(json.dumps(found._asdict(), ensure_ascii=False))
+        else:
+            verdict = "" if found.discriminator is None else f"{found.discriminator:.4f}"
+            print(f"{found.log_likelihood:.4f}", verdict, found.text, sep="\t")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    groups = [LoadingSettings, OwnCodeSettings, SentenceScoringSettings, InputSettings]
+    cli.run(_score, __doc__, groups, arguments, prints_json=True)
+
+
+if __name__ == "__main__":
+    main()
