@@ -9,10 +9,11 @@ import pytest
 from PIL import Image
 
 from guider import api
-from guider.data import caption_sets, pictures
+from guider.data import pictures
 from guider.data.download import Remote
 from guider.data.vocabulary import UNKNOWN
 from guider.errors import UserError
+from guider.jobs.caption import datasets
 from guider.jobs.caption.features import read_features, write_features
 from guider.jobs.caption.files import read_captions
 from guider.jobs.caption.run import load_corpus
@@ -169,8 +170,8 @@ def test_flickr8k_is_built_from_its_two_archives(tmp_path, monkeypatch):
         archive.writestr("__MACOSX/Flicker8k_Dataset/._p0.jpg", "x")
         for index, name in enumerate(names):
             archive.writestr(f"Flicker8k_Dataset/{name}", encoded(toy.picture(index), "JPEG"))
-    monkeypatch.setattr(caption_sets, "FLICKR_TEXT", Remote("absent/text.zip"))
-    monkeypatch.setattr(caption_sets, "FLICKR_PICTURES", Remote("absent/pictures.zip"))
+    monkeypatch.setattr(datasets, "FLICKR_TEXT", Remote("absent/text.zip"))
+    monkeypatch.setattr(datasets, "FLICKR_PICTURES", Remote("absent/pictures.zip"))
     record = corpus_of(dataset="flickr8k", data_dir=tmp_path).record
     assert [record[f"{split}_images"] for split in ("train", "valid", "test")] == [14, 3, 3]
     assert record["extractor"] == "resnet152"

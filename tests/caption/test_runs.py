@@ -5,12 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
-from guider.tasks import gmst
 
 from guider import api, caption, evaluate, generate, train
 from guider.errors import UserError
 from guider.jobs.caption import resnet
 from guider.jobs.caption.settings import CaptionSettings
+from guider.jobs.caption.stages import SelfCriticalTraining
 from guider.runs.folder import RunFolder
 from tests import toy as text_toy
 from tests.caption import toy
@@ -86,13 +86,32 @@ def test_rl_from_a_pretrained_run_resumes_to_the_same_weights(
 ):
     text_toy.train_with_breaks(
         lambda: api.train(**options, init_from=run_dir, run_dir=tmp_path),
-        {gmst.SelfCriticalTraining: 3},
+        {SelfCriticalTraining: 3},
         monkeypatch,
     )
     assert list(RunFolder(tmp_path).read_progress().stages) == ["self_critical"]
     np.testing.assert_equal(
         *(RunFolder(run).read_checkpoint("self_critical") for run in (tmp_path, run_dir))
     )
+
+
+def test_your_reward_gets_each_captions_picture_and_steers_it(run_dir, options, tmp_path):
+    seen = []
+
+    def sunny(captions, pictures):
+        seen.extend(zip(captions, pictures, strict=True))
+        return ["sun" in caption for caption in captions]
+
+    steering = {"policy_steps": 60, "policy_learning_rate": 0.01}
+    api.train(**options | steering, reward=sunny, init_from=run_dir, run_dir=tmp_path)
+    colours = [toy.captions_of(int(name[1:-4]))[0].split()[1] in text for text, name in seen]
+    assert np.mean(colours) > 0.8
+    run = api.load(tmp_path)
+    curve = RunFolder(tmp_path).read_progress().stages["self_critical"].validation
+    assert curve[0]["reward"] < 0.5
+    scores = run.evaluate(reward=lambda captions: ["sun" in caption for caption in captions])
+    assert min(scores["reward"], scores["validation_reward"]) > 0.8
+    assert scores["policy_kl"] > 0
 
 
 @pytest.mark.parametrize(

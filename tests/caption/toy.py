@@ -47,10 +47,19 @@ def job(files, cluster=None, **options):
     from guider.engine.cluster import Cluster
     from guider.jobs.caption.run import load_corpus
     from guider.jobs.caption.settings import CaptionSettings
-    from guider.jobs.caption.stages import CaptionJob
+    from guider.jobs.caption.stages import CaptionTraining
+    from guider.runs.plugins import take_plugins
 
-    settings = CaptionSettings(**TINY | files | options)
-    return CaptionJob(settings, load_corpus(settings, None), cluster or Cluster(settings))
+    options, plugins = take_plugins(TINY | files | options)
+    settings = CaptionSettings(**options)
+    return CaptionTraining(settings, load_corpus(settings), cluster or Cluster(settings), plugins)
+
+
+def compiles_whole(stage):
+    """Whether the steps that it has taken were XLA programs."""
+    pieces = filter(None, (stage.drawing, stage.update))
+    traced = [piece.function.get_concrete_function().function_def for piece in pieces]
+    return all(function.attr["_XlaMustCompile"].b for function in traced)
 
 
 def picture(index, size=(40, 30)):

@@ -10,8 +10,8 @@ import pytest
 
 from guider import api, evaluate, train, transfer
 from guider.errors import UserError
+from guider.jobs.style.stages import Pretraining, TransferTraining
 from guider.runs.folder import RunFolder
-from guider.tasks import style
 from tests import toy as text_toy
 from tests.style import toy
 
@@ -100,11 +100,30 @@ def test_our_files_and_a_copier_stand_under_the_same_judge(run, tmp_path, capsys
 
 
 def test_a_broken_run_ends_with_the_same_weights(run, options, tmp_path, monkeypatch):
-    breaks = {style.Pretraining: 30, style.TransferTraining: 4}
+    breaks = {Pretraining: 30, TransferTraining: 4}
     text_toy.train_with_breaks(lambda: api.train(**options, run_dir=tmp_path), breaks, monkeypatch)
     np.testing.assert_equal(
         *(RunFolder(path).read_checkpoint("transfer") for path in (tmp_path, run.run_dir))
     )
+
+
+def test_your_reward_gets_each_transfers_source_and_steers_it(run, options, tmp_path):
+    seen = []
+
+    def exclaims(transfers, sources):
+        seen.extend(zip(transfers, sources, strict=True))
+        return [text.endswith("!") for text in transfers]
+
+    steering = {"policy_steps": 80, "policy_learning_rate": 0.01}
+    api.train(**options | steering, reward=exclaims, init_from=run.run_dir, run_dir=tmp_path)
+    assert np.mean([text.split()[:2] == source.split()[:2] for text, source in seen]) > 0.6
+    curve = RunFolder(tmp_path).read_progress().stages["transfer"].validation
+    assert curve[0]["reward"] < 0.4
+    scores = api.load(tmp_path).evaluate(
+        judge_steps=1, reward=lambda transfers: [text.endswith("!") for text in transfers]
+    )
+    assert min(scores["reward"], scores["validation_reward"]) > 0.7
+    assert scores["policy_kl"] > 0
 
 
 @pytest.mark.parametrize("dataset", ["yelp", "yelp_shen"])

@@ -7,15 +7,17 @@ import pytest
 import tensorflow as tf
 
 from guider.data.vocabulary import PAD, START
-from guider.engine.policy import sibling_advantages
+from guider.engine.advantages import sibling_advantages
+from guider.engine.batching import widened
 from guider.jobs.style.model import CODE_LENGTH, Rewriter
 from guider.jobs.style.rewards import overlap
 from guider.jobs.style.settings import StyleSettings
 from guider.nn.generator import GATE_SCALE
-from guider.nn.sequences import pack
+from guider.nn.noise import Noise
 from guider.nn.softmax import log_probabilities
-from tests import graphs, oracle
+from tests import oracle
 from tests import toy as text_toy
+from tests.caption.toy import compiles_whole
 from tests.style import toy
 
 
@@ -61,8 +63,8 @@ def test_equation_15_in_one_pass_step_by_step_and_slowly(options):
     random, labels = np.random.default_rng(0), np.int32([1, 3, 2, 2, 1])
     model = text_toy.randomise(Rewriter(StyleSettings(**toy.TINY | options), 30, 3), 0, 0.2)
     sources, ids = text_toy.random_ids(random, 30, longest=6), text_toy.random_ids(random, 30)
-    content, text = model.content(pack(sources)), pack(ids)
-    at_once = text.unpack(log_probabilities(model.read(text, content, labels).logits, text.words))
+    content = model.content(sources)
+    at_once = log_probabilities(model.read(ids, content, labels).logits, ids, ids != PAD)
     steps = oracle.stepped(model.decoder(content, labels), ids)
     for row, (source, words) in enumerate(zip(sources, ids, strict=True)):
         source, words = source[source != PAD], words[words != PAD]
@@ -89,8 +91,31 @@ def test_overlap_is_the_mean_f1_of_clipped_words_and_pairs(seed):
 
 
 def test_a_sample_is_compared_with_the_others_of_its_sentence():
-    found = sibling_advantages(tf.constant([[1.0, 2, 6], [5, 5, 5]]))
-    np.testing.assert_allclose(found, [[-3, -1.5, 4.5], [0, 0, 0]])
+    found = sibling_advantages(tf.constant([1.0, 2, 6, 5, 5, 5])[:, None], 3)
+    np.testing.assert_allclose(found[:, 0], [-3, -1.5, 4.5, 0, 0, 0])
+
+
+def test_a_sentences_loss_and_its_transfer_ignore_its_batch_and_padding(style_files):
+    job = toy.job(style_files, policy_steps=0, dropout=0, order_weight=0)
+    text_toy.randomise(job.model, scale=0.3)
+    stage = job.stages[-1]
+    batch = stage.batch(0, 0)
+
+    def loss(rows, width):
+        columns = {"labels": batch["labels"][rows]}
+        for name in ("ids", "spoiled"):
+            ids = batch[name][rows, : np.count_nonzero(batch[name][rows], axis=1).max()]
+            columns[name] = widened(ids, width or ids.shape[1])
+        return job.restoration(columns, Noise.whole(0, 0, len(rows)))[0].numpy()
+
+    assert loss([0, 1, 2], 20) == pytest.approx(sum(loss([row], None) for row in range(3)), 1e-4)
+    stage.batches.widths = [30]
+    wide = stage.batch(0, 0)["spoiled"]
+    np.testing.assert_array_equal(wide, widened(batch["spoiled"], wide.shape[1]))
+    sentences, targets = job.valid.sentences[:40], job.valid.targets[:40]
+    outputs = job.transferrer(sentences, targets)
+    assert len(set(map(tuple, outputs))) > 3
+    assert [job.transferrer([sentences[i]], targets[[i]])[0] for i in range(40)] == outputs
 
 
 def test_the_adversary_strips_the_style_from_the_latent_code(style_files):
@@ -116,11 +141,11 @@ def test_rewards_teach_an_autoencoder_to_transfer(style_files):
     *earlier, policy = job.stages
     for stage in earlier:
         text_toy.train(stage, 120 if stage.name == "pretrain" else 300)
-        assert not graphs.host_only_operations(stage.update)
+        assert compiles_whole(stage)
     before = job.validate().metrics
     text_toy.train(policy, 300)
     after = job.validate().metrics
     assert before["accuracy"] < 0.4
     assert after["accuracy"] > 0.9
     assert after["source_bleu"] > 25
-    assert not graphs.host_only_operations(policy.update)
+    assert compiles_whole(policy)

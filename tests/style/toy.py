@@ -45,7 +45,9 @@ def job(files, cluster=None, **options):
     from guider.engine.cluster import Cluster
     from guider.jobs.style.run import load_corpus
     from guider.jobs.style.settings import StyleSettings
-    from guider.jobs.style.stages import StyleJob
+    from guider.jobs.style.stages import StyleTraining
+    from guider.runs.plugins import take_plugins
 
-    settings = StyleSettings(**TINY | files | options)
-    return StyleJob(settings, load_corpus(settings), cluster or Cluster(settings))
+    options, plugins = take_plugins(TINY | files | options)
+    settings = StyleSettings(**options)
+    return StyleTraining(settings, load_corpus(settings), cluster or Cluster(settings), plugins)

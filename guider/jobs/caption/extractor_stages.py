@@ -50,11 +50,8 @@ class TagTraining(Stage):
     ) -> None:
         super().__init__(cluster)
         assert model.detector
-        self.detector, self.normalise, self.corpus = (
-            model.detector,
-            model.normalise_features,
-            corpus,
-        )
+        self.detector, self.normalise = model.detector, model.normalise_features
+        self.corpus = corpus
         self.tags = tags_of(corpus.captions, corpus.owners, model.tags)
         self.valid_tags = tags_of(*_validation_captions(corpus), model.tags)
         shares = (self.tags.sum(axis=0) + 0.5) / (len(self.tags) + 1)
@@ -131,10 +128,9 @@ class EncoderPretraining(Stage):
         }
 
     def _reconstruction(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        features = self.encoder(ids).sentences
-        return -log_probabilities(self.reader(ids, features, None), ids, ids != PAD)[
-            ids != PAD
-        ], features
+        features, present = self.encoder(ids).sentences, ids != PAD
+        words = log_probabilities(self.reader(ids, features, None), ids, present)
+        return -words[present], features
 
     def validate(self, history: History) -> Validation:
         parts = [self._measure(self.valid.padded(r)) for r in scoring_batches(self.valid.lengths)]

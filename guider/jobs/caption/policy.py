@@ -22,10 +22,9 @@ def code_of(
 ) -> tf.Tensor:
     """A batch of training images has their numbers, and a held-out one does not."""
     features = batch["features"]
-    folds = (
-        batch["images"] % FOLDS if "images" in batch else tf.fill(tf.shape(features)[:1], UNSEEN)
-    )
-    return model.code(features, folds, dropout)
+    if "images" in batch:
+        return model.code(features, batch["images"] % FOLDS, dropout)
+    return model.code(features, tf.fill([features.shape[0] or tf.shape(features)[0]], UNSEEN))
 
 
 class CaptionPolicy(Policy):

@@ -132,6 +132,7 @@ class SelfCriticalTraining(PolicyStage):
     time_share = 0.45
     validate_every = 150
     handover = 0.1  # a metric, unlike a discriminator, needs no time to keep up
+    needs_reward_model = False
     draws_from = ("images", "features")
 
     def __init__(self, training: CaptionTraining) -> None:
@@ -206,11 +207,9 @@ class SelfCriticalTraining(PolicyStage):
         return total / count(batch.whole["ids"] != PAD), logs
 
     def held_out(self) -> Sequence[Inputs]:
-        return held_out_inputs(
-            self.training.corpus.held_out["valid"], self.training.corpus.vocabulary
-        )
+        corpus = self.training.corpus
+        return held_out_inputs(corpus.held_out["valid"], corpus.vocabulary)
 
     def quality(self, history: History, selects: bool) -> Validation:
-        return self.training.validate(
-            "cider" if self.settings.reward_metric == "cider" else "bleu_4"
-        )
+        key = "cider" if self.settings.reward_metric == "cider" else "bleu_4"
+        return self.training.validate(key)

@@ -38,9 +38,8 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun, CaptionModel]):
         self.captioner = Captioner(self.model, stored.vocabulary, self._longest, self.precision)
 
     def build_model(self) -> CaptionModel:
-        return CaptionModel(
-            self.settings, len(self.stored.vocabulary), self.stored.data["feature_size"]
-        )
+        words, size = len(self.stored.vocabulary), self.stored.data["feature_size"]
+        return CaptionModel(self.settings, words, size)
 
     def as_policy(self, model: CaptionModel) -> CaptionPolicy:
         return CaptionPolicy(model, self._longest)

@@ -41,14 +41,11 @@ class Transferrer:
         sources = list(map(self.lexicon.encode, sentences))
         text, found = Sentences.from_ids(sources), {}
         order = np.argsort(text.lengths, kind="stable")
-        widths = np.array(
-            [rounded_up(int(length) + 1, _NARROWEST) for length in text.lengths[order]]
-        )
+        widths = np.array([rounded_up(n + 1, _NARROWEST) for n in text.lengths[order].tolist()])
+        few = len(sources) <= _FEWEST_ROWS
         for width in np.unique(widths).tolist():
             alike = order[widths == width]
-            size = (
-                max(_WORDS_IN_A_PASS // width, 1) if len(sources) > _FEWEST_ROWS else _FEWEST_ROWS
-            )
+            size = _FEWEST_ROWS if few else max(_WORDS_IN_A_PASS // width, 1)
             for rows in (alike[chunk] for chunk in chunks(len(alike), size)):
                 wanted = np.resize(labels[rows].astype(np.int32), size)
                 written = self._greedy(widened(text.padded(rows), width, size), wanted)

@@ -21,15 +21,11 @@ class StyleJudges(Network):
         self.language_model = LanguageModel("judge_language_model", words, 0, _LANGUAGE_MODEL_SIZE)
 
         def stages(cluster: Cluster) -> list[JudgeTraining]:
-            parts, judges = (
-                split_for_fitting(run.training_text()),
-                (self.classifier, self.language_model),
-            )
-            return [JudgeTraining(judge, *parts, settings.judge_steps, cluster) for judge in judges]
+            parts = split_for_fitting(run.training_text())
+            return [
+                JudgeTraining(judge, *parts, settings.judge_steps, cluster)
+                for judge in (self.classifier, self.language_model)
+            ]
 
-        fit(
-            self,
-            stages,
-            JudgeTrainingSettings(judge_steps=settings.judge_steps),
-            Home.of(run, settings),
-        )
+        training = JudgeTrainingSettings(judge_steps=settings.judge_steps)
+        fit(self, stages, training, Home.of(run, settings))

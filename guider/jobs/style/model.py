@@ -55,13 +55,10 @@ class Rewriter(Network):
         self.attention = SourceAttention(*sizes, output) if settings.attention else None
 
     def content(self, source: tf.Tensor) -> Content:
+        latent = self.latent(self.predictor.encoder(source).sentences)
+        attended = self.attention.source(source, self.generator) if self.attention else ()
         # Of a fixed length, so that it neither saturates the LSTM nor outgrows the adversary.
-        code = CODE_LENGTH * tf.math.l2_normalize(
-            self.latent(self.predictor.encoder(source).sentences), 1
-        )
-        return Content(
-            code, self.attention.source(source, self.generator) if self.attention else ()
-        )
+        return Content(CODE_LENGTH * tf.math.l2_normalize(latent, 1), attended)
 
     def _starts(self, content: Content, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The codes that start the generator and the guider."""

@@ -40,9 +40,8 @@ class TransferPolicy(Policy):
 
     def real_logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
         """Of restoring each sentence under its own label."""
-        return self.model.read(
-            batch["ids"], self.model.content(batch["ids"]), batch["labels"]
-        ).logits
+        ids = batch["ids"]
+        return self.model.read(ids, self.model.content(ids), batch["labels"]).logits
 
 
 def held_out_inputs(sources: Sources, lexicon: Lexicon, longest: int) -> list[Inputs]:

@@ -47,7 +47,7 @@ class Critics(Network):
         )
 
     def rewards(self, transfers: tf.Tensor, sources: tf.Tensor, labels: tf.Tensor) -> Columns:
-        """Each [B]. Content counts only as far as the style is right, or copying would be safest."""
+        """Each [B]. Content counts only as far as the style is right, or copying would win."""
         assert self.language_model
         style = tf.exp(self.classifier.log_likelihoods(transfers, labels)[:, 0])
         content, settings = overlap(transfers, sources), self.settings

@@ -119,9 +119,8 @@ class TypedSentence:
                 yield word
             else:
                 part, (piece, words) = self.words[word], piece_at.get(word, ("", []))
-                if words and rewriting[place : place + len(words)] == [
-                    *range(word, word + len(words))
-                ]:
+                whole = list(range(word, word + len(words)))
+                if words and rewriting[place : place + len(words)] == whole:
                     part, count = piece, len(words)
                 moved = word == 0 and place > 0 and not self.opens_with_name
                 yield part.lower() if moved and self.words[0].istitle() else part

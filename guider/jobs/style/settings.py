@@ -31,7 +31,8 @@ from guider.runs.writer_settings import TASK_HELP, GuiderSettings
 class StyleDataSettings(Columns, DataSettings):
     task: str = option("style", TASK_HELP, choices=("style",))
     dataset: str | None = option(None, "A named data set.", choices=tuple(STYLE_SETS))
-    train_file: str | None = data_option("Your own .csv, .tsv or .jsonl file of sentences and their styles.")
+    train_file: str | None = data_option(
+        "Your own .csv, .tsv or .jsonl file of sentences and their styles.")
     style_files: str | None = option(
         None, "Or a file of sentences for each style: formal=a.txt,casual=b.txt.", per_call=True,
         kind="list")

@@ -39,6 +39,11 @@ _VALIDATION_SENTENCES = 2000
 _ADVERSARY_RATE = 2e-3
 
 
+def _with_room(width: int) -> int:
+    """For the words that the noise inserts."""
+    return width + 2 + width // 8
+
+
 class StyleTraining:
     """A fresh model, and what its stages share."""
 
@@ -79,24 +84,20 @@ class StyleTraining:
         if not self.settings.style_noise:
             return {"ids": ids, "labels": labels, "spoiled": ids}
         random = np.random.default_rng([self.settings.seed, zlib.crc32(name.encode()), step, 1])
-        spoiled = self.spoil(ids[:, : np.count_nonzero(ids, axis=1).max()], labels, random)
-        # The rare sentence that insertions take past this width loses its last words.
-        width = ids.shape[1] + 2 + ids.shape[1] // 8
-        spoiled = widened(spoiled[:, :width], width)
+        longest = int(np.count_nonzero(ids, axis=1).max())
+        spoiled = self.spoil(ids[:, :longest], labels, random)
+        # The rare sentence that insertions take past this room loses its last words.
+        spoiled = spoiled[:, : _with_room(longest)]
         spoiled[spoiled[:, -1] != PAD, -1] = END
-        return {"ids": ids, "labels": labels, "spoiled": spoiled}
+        return {"ids": ids, "labels": labels, "spoiled": widened(spoiled, _with_room(ids.shape[1]))}
 
     def restoration(
         self, batch: Mapping[str, tf.Tensor], noise: Noise
     ) -> tuple[tf.Tensor, tf.Tensor, Logs]:
         """The loss of writing each sentence from its spoiled form, summed over the words, and that
         form's latent code."""
-        model, settings, ids, present = (
-            self.rewriter,
-            self.settings,
-            batch["ids"],
-            batch["ids"] != PAD,
-        )
+        model, settings, ids = self.rewriter, self.settings, batch["ids"]
+        present = ids != PAD
         encoding = model.predictor.encoder(ids, shuffled_order(ids, noise))
         content, dropout = model.content(batch["spoiled"]), Dropout(noise, settings.dropout)
         logits, plan = model.read(ids, content, batch["labels"], dropout, encoding)
@@ -162,9 +163,8 @@ class Pretraining(Stage):
 def _interleaved(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """Rows a0, b0, a1, b1, .. of two padded batches."""
     width = tf.maximum(tf.shape(a)[1], tf.shape(b)[1])
-    return tf.reshape(
-        tf.stack([padded_to(a, width), padded_to(b, width)], 1), [2 * a.shape[0], width]
-    )
+    pairs = tf.stack([padded_to(a, width), padded_to(b, width)], 1)
+    return tf.reshape(pairs, [2 * a.shape[0], width])
 
 
 class TransferTraining(PolicyStage):
@@ -189,6 +189,7 @@ class TransferTraining(PolicyStage):
         self.trains(training.rewriter, rate=settings.policy_learning_rate)
 
     def as_policy(self, model: Network) -> TransferPolicy:
+        assert isinstance(model, StyleModel)
         return TransferPolicy(model.rewriter, self.siblings)
 
     def batch(self, step: int, fraction: float) -> Columns:
@@ -208,16 +209,13 @@ class TransferTraining(PolicyStage):
         ]
 
     def advantages(self, batch: Batch) -> tf.Tensor:
-        present = self.policy.chosen(batch.whole)
-        return tf.where(
-            present, sibling_advantages(batch.whole["reward"][:, None], self.siblings), 0.0
-        )
+        advantages = sibling_advantages(batch.whole["reward"][:, None], self.siblings)
+        return tf.where(self.policy.chosen(batch.whole), advantages, 0.0)
 
     def likelihood_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
         """Each sentence is restored from its spoiled form, and from its best transfer."""
-        favourites = tf.argmax(
-            tf.reshape(batch["reward"], [noise.size, self.siblings]), 1, tf.int32
-        )
+        rewards = tf.reshape(batch["reward"], [noise.size, self.siblings])
+        favourites = tf.argmax(rewards, 1, tf.int32)
         best = tf.gather(batch["samples"], self.siblings * tf.range(noise.size) + favourites)
         twice = {key: tf.repeat(batch[key], 2, 0) for key in ("ids", "labels")}
         twice["spoiled"] = _interleaved(batch["spoiled"], best)
@@ -225,10 +223,8 @@ class TransferTraining(PolicyStage):
         return total / (2 * count(batch.whole["ids"] != PAD)), logs
 
     def held_out(self) -> Sequence[Inputs]:
-        training = self.training
-        return held_out_inputs(
-            training.valid, training.lexicon, training.corpus.record["longest_sentence"]
-        )
+        longest = self.training.corpus.record["longest_sentence"]
+        return held_out_inputs(self.training.valid, self.training.lexicon, longest)
 
     def quality(self, history: History, selects: bool) -> Validation:
         return self.training.validate()

@@ -111,10 +111,8 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
         def encoded(sentences: Sequence[Words], labels: np.ndarray) -> Documents:
             return Documents(Sentences.from_ids(map(self._lexicon.encode, sentences)), labels)
 
-        real, written = (
-            encoded(sources.sentences, sources.labels),
-            encoded(outputs, sources.targets),
-        )
+        real = encoded(sources.sentences, sources.labels)
+        written = encoded(outputs, sources.targets)
         # A blank line has no style, whatever the classifier makes of it.
         right = judges.classifier.agrees(written) & (written.texts.lengths > 0)
         return {
