@@ -27,14 +27,13 @@ class MaskedWindows:
 def language_scores(
     scorer: Scorer, masked: MaskedWindows, seed: int, discriminates: bool
 ) -> dict[str, float]:
-    """Of the model as trained: temperature 1 and no guidance. `discriminates` adds its discriminator's."""
-    fills = scorer.fill(masked.windows, masked.mask, UNGUIDED.replace(seed=seed))
+    """Of the model as trained, with temperature 1 and no guidance; and of its discriminator."""
+    windows, mask = masked.windows, masked.mask
+    fills = scorer.fill(windows, mask, UNGUIDED.replace(seed=seed))
     return {
-        "infill_perplexity": scorer.masked_perplexity(masked.windows, masked.mask),
-        **scorer.fill_scores(fills, masked.mask),
-        **(
-            scorer.discriminator_scores(masked.windows, fills, masked.mask) if discriminates else {}
-        ),
+        "infill_perplexity": scorer.masked_perplexity(windows, mask),
+        **scorer.fill_scores(fills, mask),
+        **(scorer.discriminator_scores(windows, fills, mask) if discriminates else {}),
     }
 
 

@@ -52,9 +52,8 @@ class LanguageModelling(Stage):
         settings, ids = self.training.settings, batch["ids"]
         logits = self.training.model.lm(ids, dropout=Dropout(noise, settings.dropout))
         total, words = sampled_likelihood(logits, ids, ids != PAD, settings.softmax_samples, noise)
-        return -total / count(batch.whole["ids"] != PAD), {
-            "loss": sum_and_count(-words, ids != PAD)
-        }
+        logs = {"loss": sum_and_count(-words, ids != PAD)}
+        return -total / count(batch.whole["ids"] != PAD), logs
 
     def validate(self, history: History) -> Validation:
         # Handed on here, so that this stage's checkpoint is a start for any later one.
@@ -110,9 +109,8 @@ def _critic_loss(
     """Regresses the discounted return on the discriminator's state."""
     returned = tf.stop_gradient(losses.returns(rewards, batch["mask"], training.settings.discount))
     errors = (returned - training.model.values(before)) ** 2
-    return batch.mean(errors, batch.whole["mask"]), {
-        "critic_loss": sum_and_count(errors, batch["mask"])
-    }
+    logs = {"critic_loss": sum_and_count(errors, batch["mask"])}
+    return batch.mean(errors, batch.whole["mask"]), logs
 
 
 def _span_at(settings: MaskGanSettings, fraction: float) -> int:
@@ -131,10 +129,8 @@ class DiscriminatorTraining(Stage):
         """With `soft`, the fakes are Teacher REINFORCE's, not samples."""
         self.name, self.training, self.soft, settings = name, training, soft, training.settings
         super().__init__(training.cluster)
-        self.steps, self.batches = (
-            settings.discriminator_pretrain_steps,
-            training.masked_batches(name),
-        )
+        self.steps = settings.discriminator_pretrain_steps
+        self.batches = training.masked_batches(name)
         self.trains(training.model.discriminator, rate=settings.discriminator_learning_rate)
         self.trains(
             training.model.critic, rate=settings.critic_learning_rate, name=f"{name}_critic"
@@ -163,10 +159,8 @@ class DiscriminatorTraining(Stage):
         )
         # No fill holds an unknown word, so a real one would be a giveaway, and is not scored.
         known = batch.whole["mask"] & (batch.whole["ids"] != UNKNOWN)
-        (entropy, right), both = (
-            verdict_losses(real.logits, fake.logits),
-            tf.tile(batch.own(known), [2, 1]),
-        )
+        entropy, right = verdict_losses(real.logits, fake.logits)
+        both = tf.tile(batch.own(known), [2, 1])
         loss = tf.reduce_sum(tf.where(both, entropy, 0.0)) / (2 * count(known))
         rewards = losses.word_rewards(fake.logits)
         critic_loss, logs = _critic_loss(self.training, batch, rewards, fake.before)
@@ -270,13 +264,11 @@ class TeacherReinforce(AdversarialTraining):
     def reward_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
         generator, discriminator = self.training.model.generator, self.training.model.discriminator
         gaps = Gaps.of(batch)
-        soft = losses.soft_fills(
-            generator(gaps.ids, generator.encode(gaps), gaps), discriminator, gaps
-        )
+        logits = generator(gaps.ids, generator.encode(gaps), gaps)
+        soft = losses.soft_fills(logits, discriminator, gaps)
         rewards = losses.word_rewards(discriminator(soft, discriminator.encode(gaps), gaps).logits)
-        return -batch.mean(rewards, batch.whole["mask"]), {
-            "reward": sum_and_count(rewards, gaps.mask)
-        }
+        logs = {"reward": sum_and_count(rewards, gaps.mask)}
+        return -batch.mean(rewards, batch.whole["mask"]), logs
 
 
 def stopping_rule(

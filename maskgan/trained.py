@@ -99,10 +99,8 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
         }
         if settings.classifier_steps:
             scores |= self._classifier_tests(settings, span)
-        how, mask = (
-            GuidedSampling(seed=settings.seed, guidance=settings.guidance),
-            masked.mask[:SHOWN],
-        )
+        how = GuidedSampling(seed=settings.seed, guidance=settings.guidance)
+        mask = masked.mask[:SHOWN]
         fills = self.scorer.fill(masked.windows.take(slice(SHOWN)), mask, how)
         return scores, shown_fills(self.stored.vocabulary, self.labels, fills, mask)
 

@@ -34,16 +34,9 @@ class MaskGanTraining:
         hands_over: bool = True,
     ) -> None:
         """`vectors` are GloVe's. If it `hands_over`, the language model starts the other two."""
-        self.settings, self.corpus, self.cluster, self.hands_over = (
-            settings,
-            corpus,
-            cluster,
-            hands_over,
-        )
-        self.train, self.sizes = (
-            corpus.splits["train"],
-            (len(corpus.vocabulary), len(corpus.label_names)),
-        )
+        self.settings, self.corpus, self.cluster = settings, corpus, cluster
+        self.train, self.hands_over = corpus.splits["train"], hands_over
+        self.sizes = len(corpus.vocabulary), len(corpus.label_names)
         self.valid = corpus.splits["valid"].fixed_windows(settings.length, _VALIDATION_WINDOWS)
         self.valid_mask = masking.contiguous(
             self.valid.ids, settings.span, np.random.default_rng(0)

@@ -39,16 +39,16 @@ def job(train_file, **options):
     from guider.engine.cluster import Cluster
     from maskgan.run import load_corpus
     from maskgan.settings import MaskGanSettings
-    from maskgan.stages import MaskGanJob
+    from maskgan.training import MaskGanTraining
 
     settings = MaskGanSettings(**{**TINY, "train_file": train_file, **options})
-    return MaskGanJob(settings, load_corpus(settings), Cluster(settings))
+    return MaskGanTraining(settings, load_corpus(settings), Cluster(settings))
 
 
-def grammatical_share(bench):
+def grammatical_share(training):
     texts = {text for text, _ in REVIEWS}
-    windows = bench.train.fixed_windows(10, 500)
+    windows = training.train.fixed_windows(10, 500)
     mask = np.zeros_like(windows.ids, bool)
     mask[:, 2:6] = True
-    rows = bench.scorer.fill(windows, mask).ids.tolist()
-    return np.mean([" ".join(bench.corpus.vocabulary.decode(row)) in texts for row in rows])
+    rows = training.scorer.fill(windows, mask).ids.tolist()
+    return np.mean([" ".join(training.corpus.vocabulary.decode(row)) in texts for row in rows])
