@@ -3,6 +3,7 @@
 #   PYTHON            an interpreter that has the package; by default one is made in .venv
 #   GUIDER_DATA_DIR   where data sets are kept (data)
 #   GUIDER_RUNS_DIR   where run folders go (runs)
+#   REWARDS           those that steering runs, with commas between them (all)
 #   GLOVE_FILE        word vectors for paper_imdb
 set -euo pipefail
 
@@ -17,10 +18,12 @@ flickr8k        captioning: its Table 7 on Flickr8k -> results/flickr8k.json
 yelp            style transfer with its controls -> results/yelp.json
 imdb            Conditional MaskGAN with its controls -> results/imdb.json
 fine_tuning     --init_from on 2,000 early sotu sentences -> results/fine_tuning.json
+steering        a keyword, a length and a rhyme as rewards, on COCO -> results/steering.json
 results         writes docs/results.md and its pictures from results/
 fast_path       the default softmax and precision against the plain ones -> results/fast_path.json
 speed           the speed benchmark -> results/speed.json
 scale           the commands' waiting times, and ten times the usual sizes -> results/scale.json
+gpu_check       compares a step of each job on your GPU with the processor's, and times it
 paper_coco      coco with the paper's model, at full size (for a GPU; not run by us)
 paper_emnlp     emnlp, likewise (for a GPU; not run by us)
 paper_ablation  ablation, likewise (for a GPU; not run by us)
@@ -117,6 +120,17 @@ run_fine_tuning() {
   result fine_tuning "$python" -m experiments.fine_tuning --run_dir="$runs/fine_tuning"
 }
 
+# The results file is written again after each reward.
+run_steering() {
+  need sotu
+  local rewards=${REWARDS:-keyword,length,rhyme,keyword_without_kl} reward
+  for reward in ${rewards//,/ }; do
+    result steering "$python" -m experiments.steering --dataset=coco --data_dir="$data" \
+      --run_dir="$runs/steering" --rewards="$reward" >/dev/null
+  done
+  cat results/steering.json
+}
+
 run_results() {
   need report
   "$python" -m experiments.results_page
@@ -145,6 +159,12 @@ run_speed() {
 run_scale() {
   need sotu
   result scale "$python" -m benchmarks.scale --data_dir="$data"
+}
+
+run_gpu_check() {
+  # CUDA's libraries are a large download, and of no use without a card.
+  if nvidia-smi -L &>/dev/null; then need gpu; else need sotu; fi
+  "$python" -m benchmarks.gpu_check --data_dir="$data"
 }
 
 run_imdb() {

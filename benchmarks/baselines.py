@@ -18,13 +18,16 @@ class StockLSTM:
         self.model = keras.Sequential([keras.Input([width]), self.embedding, self.lstm, self.dense])
         self.model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
 
-    def train(self, ids: np.ndarray) -> None:
+    def batch(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         targets = np.pad(ids, [(0, 0), (0, self.width - ids.shape[1])])
         inputs = np.pad(targets[:, :-1], [(0, 0), (1, 0)], constant_values=START)
-        self.model.train_on_batch(inputs, targets)
+        return inputs, targets
+
+    def train(self, ids: np.ndarray) -> None:
+        self.model.train_on_batch(*self.batch(ids))
 
     @tf.function
-    def _sample(self, batch: int) -> tf.Tensor:
+    def write(self, batch: int) -> tf.Tensor:
         words, state = tf.fill([batch], START), [tf.zeros([batch, 300])] * 2
         text = tf.TensorArray(tf.int32, self.width)
         for time in tf.range(self.width):
@@ -35,7 +38,7 @@ class StockLSTM:
 
     def sample(self, count: int, batch: int) -> int:
         """Samples at least `count` sentences, and returns the number of real words."""
-        ids = np.concatenate([self._sample(batch) for _ in range(-(-count // batch))])
+        ids = np.concatenate([self.write(batch) for _ in range(-(-count // batch))])
         return int(((ids == END).cumsum(axis=1) == 0).sum())
 
 
@@ -53,6 +56,9 @@ class StockSeq2Seq:
         self.model = keras.Model(inputs, logits)
         self.model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
 
-    def train(self, ids: np.ndarray, mask: np.ndarray) -> None:
+    def batch(self, ids: np.ndarray, mask: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         previous = np.pad(ids[:, :-1], [(0, 0), (1, 0)], constant_values=START)
-        self.model.train_on_batch([np.where(mask, MASK, ids), previous], ids)
+        return [np.where(mask, MASK, ids), previous], ids
+
+    def train(self, ids: np.ndarray, mask: np.ndarray) -> None:
+        self.model.train_on_batch(*self.batch(ids, mask))

@@ -4,32 +4,25 @@ import itertools
 from typing import Any
 
 from benchmarks.baselines import StockSeq2Seq
-from benchmarks.timing import Case, own_steps, stepping
-from guider.engine.cluster import Cluster
-from maskgan.run import load_corpus
-from maskgan.settings import MaskGanSettings
-from maskgan.stages import AdversarialTraining, MaskGanJob
+from benchmarks.steps import fresh_training, stepping
+from benchmarks.timing import Case
+from maskgan.training import MaskGanTraining
 
 _SIZES = {"embedding_size": 300, "hidden_size": 650, "layers": 2, "varied_masks": 0}
 
 
 class MaskGanCases:
     def __init__(self, data_dir: str, **options: Any) -> None:
-        settings = MaskGanSettings.create(
-            {"dataset": "imdb", "data_dir": data_dir, "stages": "generator,adversarial"}
-            | _SIZES
-            | options
-        )
-        corpus = load_corpus(settings)
-        self._job, self._settings = MaskGanJob(settings, corpus, Cluster(settings)), settings
-        self._words = len(corpus.vocabulary)
-        self._stock = StockSeq2Seq(self._words, settings.length)
-        self._batches, self._counter = self._job.bench.masked_batches("baseline"), itertools.count()
+        data = {"dataset": "imdb", "data_dir": data_dir, "stages": "generator,adversarial"}
+        self.training: MaskGanTraining = fresh_training("maskgan", data | _SIZES | options)
+        self._settings, self._words = self.training.settings, len(self.training.corpus.vocabulary)
+        self.stock = StockSeq2Seq(self._words, self._settings.length)
+        self._batches, self._counter = self.training.masked_batches("baseline"), itertools.count()
 
     def _stock_training(self) -> float:
         for _ in range(2):
             batch = self._batches(next(self._counter), self._settings.span)
-            self._stock.train(batch["ids"], batch["mask"])
+            self.stock.train(batch["ids"], batch["mask"])
         return 2 * self._settings.batch_size
 
     def _operations(self, encoders: int, decoders: int, sampled: int, full: int) -> float:
@@ -42,11 +35,9 @@ class MaskGanCases:
         return 2 * (encoders * s.length * word + decoders * decoder + softmax)
 
     def maskgan_pretrain(self) -> Case:
-        work = stepping(self._job.stages[0].step, self._settings.batch_size, 4)
+        work = stepping(self.training.stages[0], self._settings.batch_size, 4)
         return Case(work, self._stock_training, operations=self._operations(3, 3, 3, 0))
 
     def maskgan_policy_step(self) -> Case:
-        stage = self._job.stages[1]
-        assert isinstance(stage, AdversarialTraining)
-        work = stepping(own_steps(stage), self._settings.batch_size, 2)
+        work = stepping(self.training.stages[1], self._settings.batch_size, 2)
         return Case(work, self._stock_training, operations=self._operations(4, 8, 3, 4))

@@ -20,10 +20,8 @@ from benchmarks.timing import (
     Figures,
     command,
     hardware,
-    own_steps,
     peak_megabytes,
     rate,
-    stepping,
 )
 from guider import cli
 from guider.jobs.text.datasets import DATASETS
@@ -40,24 +38,15 @@ def first_step(module: str, run_dir: Path, *arguments: object) -> Figures:
 
 def step_rates(train_file: Path) -> Figures:
     """Words a second in GMGAN's steps. Meant for a fresh process, whose memory it reports."""
-    from guider.engine.cluster import Cluster
-    from guider.jobs.text.run import load_corpus
-    from guider.jobs.text.settings import TextSettings
-    from guider.jobs.text.stages import AdversarialTraining, TextJob
+    from benchmarks.steps import fresh_training, stepping
 
-    settings = TextSettings(
-        train_file=str(train_file), tokenizer="spaces", vocab_size=50_000, **TEXT_SIZES
-    )
-    job = TextJob(settings, load_corpus(settings), Cluster(settings))
-    pretraining, _, adversarial = job.stages
-    assert isinstance(adversarial, AdversarialTraining)
-    rates: Figures = {"vocabulary_words": len(job.corpus.vocabulary.words)}
-    for name, step, count in (
-        ("pretrain", pretraining.step, 6),
-        ("policy", own_steps(adversarial), 2),
-    ):
-        step(0, 0.5)
-        rates[f"{name}_words_a_second"] = rate(stepping(step, round(job.words_in_batch), count))
+    data = {"train_file": train_file, "tokenizer": "spaces", "vocab_size": 50_000}
+    training = fresh_training("text", data | TEXT_SIZES)
+    pretraining, _, adversarial = training.stages
+    rates: Figures = {"vocabulary_words": len(training.corpus.vocabulary.words)}
+    for name, stage, count in (("pretrain", pretraining, 6), ("policy", adversarial, 2)):
+        work = stepping(stage, round(training.words_in_batch), count)
+        rates[f"{name}_words_a_second"] = rate(work)
     return rates | {"peak_megabytes": peak_megabytes()}
 
 

@@ -5,9 +5,10 @@ python -m benchmarks.speed --data_dir=data --json [CASE...]
 
 import functools
 import json
+import os
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from benchmarks.timing import DataOption, compare, hardware, peak_megabytes, rate
 from guider import cli
@@ -25,6 +26,8 @@ TEXT_CASES = (
 )
 MASKGAN_CASES = ("maskgan_pretrain", "maskgan_policy_step")
 CASES = (*TEXT_CASES, "cider", *MASKGAN_CASES)
+# The others score text, and always on the processor.
+COMPILED_CASES = tuple(name for name in CASES if name not in ("bleu", "cider"))
 
 
 class Settings(DataOption):
@@ -32,6 +35,11 @@ class Settings(DataOption):
     samples: int = option(10_000, "Sentences to sample and to score.", low=2, high=10_000)
     precision: str = option("auto", "Ours; the baselines are float32.", choices=PRECISIONS)
     softmax_samples: int | None = option(None, "Overrides the trainer's default.", low=0)
+
+
+def check_cases(names: Sequence[str], known: Sequence[str]) -> None:
+    if unknown := set(names) - set(known):
+        raise UserError(f"Unknown case {unknown.pop()}. Choose from: {', '.join(known)}.")
 
 
 def _product_rate(precision: str) -> float:
@@ -50,8 +58,9 @@ def _product_rate(precision: str) -> float:
 def _measure(values: cli.Values, *names: str) -> None:
     as_json = values.pop("json", False)
     settings = Settings.create(values)
-    if unknown := set(names) - set(CASES):
-        raise UserError(f"Unknown case {unknown.pop()}. Choose from: {', '.join(CASES)}.")
+    check_cases(names, CASES)
+    # Before TensorFlow is imported. The package turns oneDNN off, and stock Keras needs it.
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
     from benchmarks.caption_cases import CaptionCases
     from benchmarks.maskgan_cases import MaskGanCases
     from benchmarks.text_cases import TextCases

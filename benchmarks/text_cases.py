@@ -6,12 +6,12 @@ import itertools
 import numpy as np
 
 from benchmarks.baselines import StockLSTM
-from benchmarks.timing import TEXT_SIZES, Case, Work, own_steps, rate, stepping
+from benchmarks.steps import fresh_training, stepping, warm_up
+from benchmarks.timing import TEXT_SIZES, Case, Work, rate
 from guider.engine.batching import Batches
-from guider.engine.cluster import Cluster
+from guider.jobs.text.methods.gmgan import GmganSettings
 from guider.jobs.text.run import load_corpus
-from guider.jobs.text.settings import TextSettings
-from guider.jobs.text.stages import AdversarialTraining, TextJob
+from guider.jobs.text.training import TextTraining
 from guider.metrics.samples import REPORTED_ORDERS, score_samples
 
 # Enough for samples to be of news length, which the sampling and policy cases depend on.
@@ -23,23 +23,24 @@ class TextCases:
     def __init__(self, data_dir: str, samples: int, **options: object) -> None:
         self._options = {"dataset": "emnlp", "data_dir": data_dir, **TEXT_SIZES, **options}
         self._samples = samples
-        self.settings = TextSettings.create(self._options)
+        self.settings = GmganSettings.create(self._options)
         self.corpus = load_corpus(self.settings)
-        self.cluster = Cluster(self.settings)
-        self._job = functools.cache(self._warm_job)
+        self._warm = functools.cache(self._warmed_up)
 
-    def _warm_job(self, model: str) -> TextJob:
-        settings = TextSettings.create(self._options | {"model": model})
-        job = TextJob(settings, self.corpus, self.cluster)
-        stepping(job.stages[0].step, settings.batch_size, _WARM_UP_STEPS)()
-        return job
+    def fresh(self, model: str) -> TextTraining:
+        return fresh_training("text", self._options | {"model": model}, self.corpus)
 
-    def _stock(self) -> StockLSTM:
+    def _warmed_up(self, model: str) -> TextTraining:
+        training = self.fresh(model)
+        warm_up(training.stages[0], _WARM_UP_STEPS)
+        return training
+
+    def stock(self) -> StockLSTM:
         return StockLSTM(len(self.corpus.vocabulary), self.corpus.record["longest_sentence"] + 1)
 
     @functools.cached_property
     def _stock_training(self) -> Work:
-        stock, train, counter = self._stock(), self.corpus.train, itertools.count()
+        stock, train, counter = self.stock(), self.corpus.train, itertools.count()
         batches = Batches(len(train), self.settings.batch_size, 0, "baseline")
 
         def work() -> float:
@@ -52,7 +53,7 @@ class TextCases:
     @functools.cached_property
     def _stock_sampling(self) -> Work:
         """With the weights of our LSTM, so that both sides write sentences of one length."""
-        stock, ours = self._stock(), self._job("mle").model.generator
+        stock, ours = self.stock(), self._warm("mle").model.generator
         table = ours.embedding.table.numpy()
         stock.embedding.set_weights([table * table.shape[1] ** 0.5])
         lstm = ours.lstm
@@ -80,12 +81,12 @@ class TextCases:
         return 2 * (3 * weights + 2 * from_features if training else weights + from_features)
 
     def _pretraining(self, model: str) -> Case:
-        work = stepping(self._job(model).stages[0].step, self.settings.batch_size, 15)
+        work = stepping(self._warm(model).stages[0], self.settings.batch_size, 15)
         operations = self._operations(model != "mle", True, False) * self._mean_length
         return Case(work, self._stock_training, operations=operations)
 
     def _sampling(self, model: str) -> Case:
-        sampler = self._job(model).validator.sampler
+        sampler = self._warm(model).validator.sampler
 
         def work() -> float:
             return sum(
@@ -106,13 +107,12 @@ class TextCases:
         return self._pretraining("gmgan")
 
     def gmgan_policy_step(self) -> Case:
-        stage = self._job("gmgan").stages[-1]
-        assert isinstance(stage, AdversarialTraining)
+        stage = self._warm("gmgan").stages[-1]
         sampling = self._operations(True, False, True)
         guider_pass = sampling - self._operations(False, False, True)
         passes = self._operations(False, True, True) + self._operations(False, True, False)
         return Case(
-            stepping(own_steps(stage), self.settings.batch_size, 4),
+            stepping(stage, self.settings.batch_size, 4),
             self._stock_training,
             operations=(sampling + 2 * guider_pass + passes) * self._mean_length,
         )

@@ -1,7 +1,6 @@
 """Times two pieces of work turn about, so that a machine's moods hit both alike."""
 
 import dataclasses
-import itertools
 import os
 import platform
 import resource
@@ -38,24 +37,6 @@ class Case:
     unit: str = "sentences/s"
     # Floating-point operations in matrix products, for one unit of our work.
     operations: float | None = None
-
-
-def own_steps(stage: Any) -> Callable[[int, float], Any]:
-    """An adversarial stage's steps, without the discriminator's turns."""
-    return lambda step, fraction: stage.update(stage.batch(step, fraction), step, fraction)
-
-
-def stepping(step: Callable[[int, float], Any], batch_size: int, steps: int) -> Work:
-    """Further training steps of a stage, from half way through its schedules."""
-    counter = itertools.count()
-
-    def work() -> float:
-        for _ in range(steps):
-            logs = step(next(counter), 0.5)
-        logs["loss"].numpy()  # waits for a GPU
-        return steps * batch_size
-
-    return work
 
 
 def rate(work: Work) -> float:

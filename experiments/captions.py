@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.timing import hardware
 from experiments.study import Study
 from guider import api, cli
+from guider.jobs.caption.run import StoredCaptionRun
 from guider.jobs.caption.settings import CaptionSettings, MeteorSettings
 from guider.metrics.captions import ReferenceSet, interval, resamplings
 
@@ -35,15 +36,17 @@ class Table(Study):
         return self.scores(name, functools.partial(self._measure, name, changes))
 
     def _measure(self, name: str, changes: dict[str, Any]) -> dict[str, Any]:
-        options = CaptionSettings.in_effect(self.options | changes | {"run_dir": self.root / name})
+        options = StoredCaptionRun.in_effect(self.options | changes | {"run_dir": self.root / name})
         # An RL row is of RL weights, even if they are worse than its start.
-        run = api.load(api.train(**options), checkpoint=CaptionSettings(**options).stage_names[-1])
+        last = CaptionSettings(**options).stage_names[-1]
+        run = api.load(api.train(**options), "caption", checkpoint=last)
         images, features = run.stored.gallery("test")
         captions = run.captioner(features)
         examples = zip(images[:_EXAMPLES], captions, strict=False)
         # METEOR is slow, and the further seeds are only for CIDEr.
         scoring = self.scoring if run.settings.seed == self.settings.seed else {}
-        return run.evaluate(**scoring) | {
+        return {
+            **run.evaluate(**scoring),
             "beam_3_cider": run.evaluate(beam_size=3)["cider"],
             "examples": {image.name: " ".join(words) for image, words in examples},
             "each_cider": ReferenceSet([i.captions for i in images]).cider(captions).tolist(),

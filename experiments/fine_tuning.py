@@ -16,17 +16,15 @@ from experiments.study import Study
 from guider import api, cli
 from guider.data.saving import write_text
 from guider.data.splits import ParentData
-from guider.engine.training import train_job
 from guider.jobs.text.datasets import sotu_sentences
-from guider.jobs.text.stages import TextJob
-from guider.runs import text_run
+from guider.jobs.text.job import JOB
+from guider.jobs.text.settings import TextSettings
 from guider.runs.options import Options, option, path_option
-from guider.runs.setup import Request
 
 SIZES = {"train": 2000, "valid": 500, "test": 2000}
 _LATER = 1900
-# The default validates a corpus this small only every six epochs, which may wrong either side.
-_SCHEDULES: dict[str, dict[str, Any]] = {"defaults": {}, "validated_often": {"validate_every": 10}}
+# Fine-tuning validates once an epoch. Left at every 100 steps, the control would overfit first.
+_EPOCH_STEPS = -(-SIZES["train"] // TextSettings.default("batch_size"))
 
 
 class Design(Options):
@@ -46,7 +44,7 @@ class Comparison(Study):
         later = self._saved("later", sotu_sentences(range(_LATER, 10_000)))
         epochs, folder = design.parent_epochs, self.root / "parent"
         self.parent = api.load(
-            api.train(train_file=later, model="mle", epochs=epochs, run_dir=folder)
+            api.train(train_file=later, model="mle", epochs=epochs, run_dir=folder), "text"
         )
 
     def _saved(self, name: str, lines: list[str]) -> Path:
@@ -55,23 +53,21 @@ class Comparison(Study):
 
     def _from_scratch(self, options: dict[str, Any]) -> Path:
         """With the fine-tuned run's vocabulary and splits, and fresh weights."""
-        request, parent = Request(text_run.StoredTextRun, options), self.parent.stored
+        request = JOB.request(options | {"validate_every": _EPOCH_STEPS})
+        parent = self.parent.stored
         request.parent_data = ParentData(parent.vocabulary.words, parent.fingerprints())
-        if (setup := text_run.set_up(request)).needs_training():
-            train_job(setup, TextJob)
-        return setup.folder.path
+        return JOB.train(JOB.set_up(request))
 
-    def row(self, schedule: str, seed: int) -> dict[str, Any]:
-        options = self.files | _SCHEDULES[schedule] | {"model": "mle", "seed": seed}
-        name = f"{schedule}_{seed}"
+    def row(self, seed: int) -> dict[str, Any]:
+        options: dict[str, Any] = {**self.files, "model": "mle", "seed": seed}
         tuned = api.train(
-            **options, init_from=self.parent.run_dir, run_dir=self.root / f"tuned_{name}"
+            **options, init_from=self.parent.run_dir, run_dir=self.root / f"tuned_{seed}"
         )
-        scratch = self._from_scratch(options | {"run_dir": self.root / f"scratch_{name}"})
+        scratch = self._from_scratch(options | {"run_dir": self.root / f"scratch_{seed}"})
         runs = {
-            "parent": api.load(tuned, checkpoint="start"),
-            "from_scratch": api.load(scratch),
-            "fine_tuned": api.load(tuned, checkpoint="pretrain"),
+            "parent": api.load(tuned, "text", checkpoint="start"),
+            "from_scratch": api.load(scratch, "text"),
+            "fine_tuned": api.load(tuned, "text", checkpoint="pretrain"),
         }
         assert len({tuple(run.stored.vocabulary.words) for run in runs.values()}) == 1
         scores = {name: run.evaluate(num_samples=2)["nll"] for name, run in runs.items()}
@@ -80,14 +76,13 @@ class Comparison(Study):
 
 def _run(values: cli.Values) -> None:
     design = Design.create(values)
-    study, results = Comparison(design), dict[str, Any]()
-    for schedule in _SCHEDULES:
-        rows = [
-            study.scores(f"{schedule}_{seed}", functools.partial(study.row, schedule, seed))
-            for seed in range(design.seeds)
-        ]
-        results[schedule] = {key: [row[key] for row in rows] for key in rows[0] if key != "data"}
-    results |= {
+    study = Comparison(design)
+    rows = [
+        study.scores(f"seed_{seed}", functools.partial(study.row, seed))
+        for seed in range(design.seeds)
+    ]
+    results = {
+        "nll": {key: [row[key] for row in rows] for key in rows[0] if key != "data"},
         "data": rows[0]["data"],
         "parent_data": study.parent.stored.data,
         "settings": design.lasting(),

@@ -6,7 +6,7 @@ from experiments.study import Study
 from guider.runs.folder import RunFolder
 from guider.runs.judge_settings import ClassifierSettings
 from maskgan import api
-from maskgan.run import load_corpus
+from maskgan.run import StoredMaskGanRun, load_corpus
 from maskgan.settings import MaskGanSettings
 from maskgan.trained import TrainedMaskGan
 
@@ -22,7 +22,7 @@ class MaskGanStudy(Study):
         """`start` is another run of the study and one of its stages, as in "lm:lm"."""
         source = start and str(self.root / start)
         place = {"run_dir": self.root / name, "init_from": source, "stages": stages}
-        api.train(self.corpus, **MaskGanSettings.in_effect(self._options | place | changes))
+        api.train(self.corpus, **StoredMaskGanRun.in_effect(self._options | place | changes))
 
     def load(self, name: str) -> TrainedMaskGan:
         """The run's own last stage, even if it is worse than its start."""

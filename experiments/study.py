@@ -17,7 +17,13 @@ class Study:
         else:
             self._scores.start("study", {"settings": settings})
 
-    def scores(self, name: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        if not (self._scores.path / f"{name}.json").exists():
-            self._scores.write_json(f"{name}.json", measure())
+    def has(self, name: str) -> bool:
+        return (self._scores.path / f"{name}.json").exists()
+
+    def kept(self, name: str) -> dict[str, Any]:
         return self._scores.read_json(f"{name}.json")
+
+    def scores(self, name: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        if not self.has(name):
+            self._scores.write_json(f"{name}.json", measure())
+        return self.kept(name)

@@ -18,7 +18,10 @@ from benchmarks.timing import hardware
 from experiments.study import Study
 from guider import api, cli
 from guider.errors import UserError
-from guider.jobs.text.settings import RunScoringSettings, TextSettings
+from guider.jobs.text.methods.gmgan import GmganSettings
+from guider.jobs.text.methods.seqgan import SeqGAN
+from guider.jobs.text.run import StoredTextRun
+from guider.jobs.text.settings import RunScoringSettings
 from guider.reporting import published
 from guider.runs.folder import RunFolder
 from guider.runs.options import Options, changed, option
@@ -50,7 +53,10 @@ class Design(Options):
 
 class Tables(Study):
     def __init__(self, options: Row, design: Design) -> None:
-        self.options, self.design, self.settings = options, design, TextSettings.create(options)
+        self.options, self.design = options, design
+        self.settings = GmganSettings.create(GmganSettings.own(options))
+        seqgan = SeqGAN.Settings(**SeqGAN.Settings.own(options))
+        self.all_settings = seqgan.lasting() | self.settings.lasting() | design.lasting()
         self.paper = published.TEXT.get(self.settings.dataset or "", {})
         self.target = design.at_self_bleu or self.paper.get("GMGAN", {}).get("self_bleu_4")
         if self.target is None:
@@ -58,7 +64,7 @@ class Tables(Study):
         if self.settings.max_minutes:
             raise UserError("Set the training by its steps: MLE's time is taken from GMGAN's.")
         root = self.settings.run_dir or f"runs/{self.settings.data_name}"
-        super().__init__(root, self.settings.lasting() | design.lasting())
+        super().__init__(root, self.all_settings)
 
     def train(self, name: str) -> None:
         """A run is called <model or reward>_<seed>. Later seeds repeat only the RL stage."""
@@ -82,7 +88,7 @@ class Tables(Study):
         if start:
             self.train(start)
         api.train(
-            **TextSettings.in_effect(self.options | changes), init_from=start and self.root / start
+            **StoredTextRun.in_effect(self.options | changes), init_from=start and self.root / start
         )
 
     def minutes(self, name: str, *left_out: str) -> float:
@@ -91,7 +97,7 @@ class Tables(Study):
 
     def _measure(self, name: str, checkpoint: str) -> Row:
         self.train(name)
-        run = api.load(self.root / name, checkpoint=checkpoint)
+        run = api.load(self.root / name, "text", checkpoint=checkpoint)
         design, first = self.design, name.endswith("_0")
         options: Row = {"at_self_bleu": self.target, "num_samples": design.num_samples}
         # The other scores are slow, so a row has only those that are compared.
@@ -103,7 +109,8 @@ class Tables(Study):
             options |= {"judge_dir": self.root / "judges", "judge_steps": design.judge_steps}
         scores = run.evaluate(**options)
         later = ("discriminator", "adversarial") if checkpoint == "pretrain" else ()
-        return scores | {
+        return {
+            **scores,
             "minutes": self.minutes(name, *later),
             "examples": run.generate(_EXAMPLES, temperature=scores["temperature"]),
             "data": run.stored.data,
@@ -147,7 +154,7 @@ def results(tables: Tables) -> Row:
         "reverse_lm_gain_by_seed": gains,
         "at_self_bleu": tables.target,
         "quoted_not_run": tables.paper,
-        "settings": tables.settings.lasting() | tables.design.lasting(),
+        "settings": tables.all_settings,
         "data": mle["data"],
         "hardware": f"{hardware()}, {mle['precision']}",
     }
@@ -159,7 +166,7 @@ def _run(values: cli.Values) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    cli.run(_run, __doc__, [TextSettings, Design], arguments)
+    cli.run(_run, __doc__, [GmganSettings, SeqGAN.Settings, Design], arguments)
 
 
 if __name__ == "__main__":

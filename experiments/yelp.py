@@ -16,6 +16,7 @@ from benchmarks.timing import Figures, command, hardware
 from experiments.study import Study
 from guider import api, cli
 from guider.data.tokenizers import Tokenizer
+from guider.jobs.style.run import StoredStyleRun
 from guider.jobs.style.settings import StyleScoringSettings, StyleSettings
 from guider.runs.judge_settings import JudgeSettings
 from guider.runs.options import Options, option
@@ -35,21 +36,22 @@ class Comparison(Study):
     def __init__(self, options: dict[str, Any], judging: dict[str, Any]) -> None:
         self.options, self.settings = options, StyleSettings.create(options)
         super().__init__(self.settings.run_dir or "runs/yelp", self.settings.lasting() | judging)
-        self.judging = judging | {"judge_dir": self.root / "judges"}
+        self.judging: dict[str, Any] = judging | {"judge_dir": self.root / "judges"}
         self.run = self._trained("guider", {})
         self.sources = self.run.stored.sources("test")
 
     def _trained(self, name: str, changes: dict[str, Any]) -> Any:
-        options = StyleSettings.in_effect(changes | self.options)
-        return api.load(api.train(**options | {"run_dir": self.root / name}))
+        options = StoredStyleRun.in_effect(changes | self.options | {"run_dir": self.root / name})
+        return api.load(api.train(**options), "style")
 
     def model(self, name: str, changes: dict[str, Any], checkpoint: str) -> dict[str, Any]:
-        run = api.load(self._trained(name, changes).run_dir, checkpoint=checkpoint)
+        run = api.load(self._trained(name, changes).run_dir, "style", checkpoint=checkpoint)
         every = slice(None, None, -(-len(self.sources.sentences) // _EXAMPLES))
         sentences = self.sources.sentences[every]
         pairs = zip(sentences, run.transferrer(sentences, self.sources.targets[every]), strict=True)
         stages = run.stored.folder.read_progress().stages.values()
-        return run.evaluate(**self.judging) | {
+        return {
+            **run.evaluate(**self.judging),
             "dev": run.evaluate(**self.judging, split="valid"),
             "training_minutes": sum(stage.seconds for stage in stages) / 60,
             "examples": [list(map(" ".join, pair)) for pair in pairs],
