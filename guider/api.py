@@ -82,7 +82,7 @@ def load(
     A `task` refuses a run of another job, and tells an editor which kind it is.
     """
     description = (
-        LoadingSettings(run_dir=run_dir).folder().describe(*([task] if task else GUIDER_JOBS))
+        LoadingSettings(run_dir=str(run_dir)).folder().describe(*([task] if task else GUIDER_JOBS))
     )
     return JOBS[description["job"]].load({"run_dir": run_dir, **options})
 

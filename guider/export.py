@@ -1,4 +1,4 @@
-"""Writes a text or captioning run as a SavedModel, which needs only TensorFlow, and prints its path.
+"""Writes a text or caption run as a SavedModel, which needs only TensorFlow, and prints its path.
 
 It holds the generator's weights and the vocabulary, and no training text.
 

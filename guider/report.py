@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from guider import api, cli
 from guider.reporting.tables import Table
+from guider.runs.options import Options
 from guider.runs.report_settings import PageSettings, RatingSettings, SheetSettings
 
 
@@ -31,7 +32,7 @@ def _report(values: cli.Values, *paths: str) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    groups = [PageSettings, SheetSettings, RatingSettings]
+    groups: list[type[Options]] = [PageSettings, SheetSettings, RatingSettings]
     cli.run(_report, __doc__, groups, arguments, positional=True, prints_json=True)
 
 

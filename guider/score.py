@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from guider import api, cli
 from guider.data.files import stream_lines
 from guider.jobs.text.settings import SentenceScoringSettings
+from guider.runs.options import Options
 from guider.runs.settings import InputSettings, LoadingSettings, OwnCodeSettings
 
 
@@ -30,7 +31,12 @@ def _score(values: cli.Values) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    groups = [LoadingSettings, OwnCodeSettings, SentenceScoringSettings, InputSettings]
+    groups: list[type[Options]] = [
+        LoadingSettings,
+        OwnCodeSettings,
+        SentenceScoringSettings,
+        InputSettings,
+    ]
     cli.run(_score, __doc__, groups, arguments, prints_json=True)
 
 

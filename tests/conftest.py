@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -10,6 +11,13 @@ from tests.maskgan.toy import write_reviews
 from tests.style import toy as style_toy
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # the tests demand equal bits
+# Toy models spend their time being compiled, not run.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0"
+    " --xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters",
+)
 # Toy models gain nothing from more, and the tests run in parallel.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
@@ -58,3 +66,14 @@ def reviews_file(tmp_path_factory):
 def stored_runs(tmp_path):
     """A copy, since scoring a run adds to its folder."""
     return shutil.copytree(toy.ROOT / "tests/stored_runs/format_1", tmp_path / "stored")
+
+
+@pytest.fixture(autouse=True)
+def _loggers_as_they_were():
+    """A command's `main` logs to the standard error of its moment, which pytest then closes."""
+    loggers = list(map(logging.getLogger, ("guider", "maskgan")))
+    before = [(list(logger.handlers), logger.propagate, logger.level) for logger in loggers]
+    yield
+    for logger, state in zip(loggers, before, strict=True):
+        logger.handlers, logger.propagate, level = state
+        logger.setLevel(level)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from guider import api
+from guider.jobs.text import methods as text_methods
 from maskgan import api as maskgan_api
 from tests import toy
 from tests.caption import toy as caption_toy
@@ -78,3 +79,9 @@ JOBS = {
         ("lm", "generator", "discriminator", "adversarial"), {"classifier_steps": 0},
     ),
 }  # fmt: skip
+
+
+# Every method of text generation, with what it cannot do without.
+METHODS = {name: {"model": name} for name in text_methods.METHODS}
+METHODS["reinforce"]["reward"] = toy.share_of_vowels
+METHODS["own"] = {"model": f"{toy.ROOT}/examples/unlikelihood.py:Unlikelihood"}

@@ -37,7 +37,7 @@ MISTAKES = [
     ("report", "{run} --output={toy}", "is not a report"),
     ("report", "{run} --output={tmp}/t.csv", "--output must end in .html"),
     ("features", "--images={tmp} --output={tmp}/f.csv", "--output must end in .npz"),
-    ("train", f"--epochs={10**400}", "--epochs is too large"),
+    ("train", f"--epochs={10**400}", "--epochs must be a number, and not so large"),
     ("report", "{run} --seed=1", "does not go with a page"),
     ("report", "{toy} --rating_sheet={tmp}/s.xlsx", "must end in .csv"),
     ("report", "{toy} --rating_sheet={tmp}/s.csv --num_samples=900", "has 600 sentences"),
@@ -94,7 +94,7 @@ def test_quick_answers_do_not_import_tensorflow(name, line, status, toy_file, mo
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     done = toy.command(f"guider.{name}", *line.format(toy=toy_file).split())
     assert done.returncode == status
-    assert "guider.api" in done.stderr
+    assert "guider.runs.options" in done.stderr
     assert "tensorflow" not in done.stderr
     assert "Traceback" not in done.stderr
 
@@ -103,8 +103,8 @@ def test_quick_answers_do_not_import_tensorflow(name, line, status, toy_file, mo
     ("line", "listed", "absent"),
     [
         ("", "--free_nats", "--reward_metric"),
-        ("--task=caption", "--hidden_size=512", "--free_nats"),
-        ("--dataset=yelp", "--style_noise", "--reward_metric"),
+        ("--task=caption", "--reward_metric", "--free_nats"),
+        ("--dataset=yelp", "style_noise", "--reward_metric"),
     ],
 )
 def test_help_lists_the_flags_of_one_job(line, listed, absent, capsys):

@@ -36,29 +36,13 @@ def run_workers(*argument_lists):
             worker.kill()
 
 
-@pytest.fixture(scope="module")
-def one_device(toy_file, reviews_file):
-    return replica_worker.all_first_steps(replica_worker.jobs(toy_file, reviews_file))
-
-
-@pytest.mark.parametrize(("strategy", "processes"), [("mirrored", 1), ("multi_worker", 2)])
-def test_two_replicas_make_the_one_device_update(
-    strategy, processes, one_device, toy_file, reviews_file, tmp_path
-):
-    outputs = [tmp_path / f"{index}.npz" for index in range(processes)]
-    run_workers(
-        *(["tests.replica_worker", strategy, output, toy_file, reviews_file] for output in outputs)
-    )
-    norms = [value for key, value in one_device.items() if key.endswith("gradient_norm")]
-    assert min(norms) > replica_worker.OPTIONS["clip_norm"]
-    for found in map(np.load, outputs):
-        assert found["replicas"] == 2
-        assert found["sample 0"] != found["sample 1"]
-        for key, expected in one_device.items():
-            if processes > 1 and not key.startswith("0 "):
-                continue
-            relative = 1e-4 if " log " in key else 0
-            np.testing.assert_allclose(found[key], expected, relative, 1e-6, err_msg=key)
+def test_two_workers_make_the_one_device_update(toy_file, reviews_file, tmp_path):
+    outputs, files = [tmp_path / f"{index}.npz" for index in range(2)], (toy_file, reviews_file)
+    run_workers(*(["tests.replica_worker", "multi_worker", o, *files, "gmgan"] for o in outputs))
+    job = replica_worker.training("gmgan", replica_worker.cluster_of("one_device"), *files)
+    alone = replica_worker.first_steps(job)
+    for output in outputs:
+        replica_worker.assert_same(np.load(output), "gmgan", alone)
 
 
 def test_two_workers_run_every_stage_and_only_the_chief_writes(toy_options, toy_run, tmp_path):

@@ -8,7 +8,8 @@ import zipfile
 import pytest
 
 from guider import api
-from guider.data import catalogue, download
+from guider.data import download
+from guider.jobs.text import datasets
 from guider.data.download import Remote, fetch
 from guider.errors import UserError
 from tests import toy
@@ -104,9 +105,9 @@ def test_a_bad_download_leaves_nothing_and_says_what_to_do(
 
 
 def test_coco_is_a_fixed_draw_of_distinct_captions(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(catalogue, "KARPATHY_CAPTIONS", Remote(f"{server}/captions.zip"))
-    monkeypatch.setattr(catalogue, "COCO_SIZES", {"train": 100, "valid": 20, "test": 30})
+    monkeypatch.setattr(datasets, "KARPATHY_CAPTIONS", Remote(f"{server}/captions.zip"))
+    monkeypatch.setattr(datasets, "COCO_SIZES", {"train": 100, "valid": 20, "test": 30})
     first, second = (api.prepare(dataset="coco", data_dir=tmp_path / name) for name in "ab")
     assert first == second
-    assert [first[f"{split}_sentences"] for split in catalogue.COCO_SIZES] == [100, 20, 30]
+    assert [first[f"{split}_sentences"] for split in datasets.COCO_SIZES] == [100, 20, 30]
     assert set((tmp_path / "a/coco/test.txt").read_text().splitlines()) < toy.VALID

@@ -7,7 +7,7 @@ import pytest
 from guider import cli, train
 from guider.jobs.caption.settings import CaptionSettings
 from guider.jobs.style.settings import StyleSettings
-from guider.jobs.text.settings import TextSettings
+from guider.jobs.text.methods.gmgan import GmganSettings
 from guider.runs.folder import RunFolder
 from maskgan import train as maskgan_train
 from maskgan.settings import MaskGanSettings, ScoringSettings
@@ -22,7 +22,7 @@ def test_a_flag_file_holds_valid_settings(path):
         "style": StyleSettings,
         "captions": CaptionSettings,
         "flickr": CaptionSettings,
-        "": TextSettings,
+        "": GmganSettings,
     }
     kind, parsed = next(kind for name, kind in kinds.items() if name in path.name), []
     cli.run(lambda values: parsed.append(kind.create(values)), "", [kind], [f"--flagfile={path}"])

@@ -11,8 +11,8 @@ from guider import api, train
 from guider.data.vocabulary import FIRST_WORD, UNKNOWN
 from guider.engine.stage import Stage, Validation
 from guider.errors import UserError
+from guider.jobs.text.stages import PolicyTraining
 from guider.runs.folder import RunFolder
-from guider.tasks import gmgan
 from maskgan import api as maskgan_api
 from tests import toy
 from tests.jobs import JOBS
@@ -171,7 +171,7 @@ def test_a_child_whose_rl_is_rejected_opens_its_start_and_fresh_weights_are_name
 ):
     options = toy_options | {"max_steps": 1}
     parent = api.train(**toy.tiny(**options, model="vae_g"), run_dir=tmp_path / "parent")
-    monkeypatch.setattr(gmgan.AdversarialTraining, "validate", lambda *_: Validation(None, {}))
+    monkeypatch.setattr(PolicyTraining, "validate", lambda *_: Validation(None, {}))
     child = api.load(api.train(**options, init_from=parent, run_dir=tmp_path / "child"))
     assert "start fresh: discriminator." in said.text
     assert (child.stage, child.step) == ("pretrain", 1)

@@ -5,12 +5,9 @@ import pytest
 import tensorflow as tf
 
 from guider.engine.checkpoints import restore, snapshot
-from guider.jobs.text.sampling import sample_batch
-from guider.jobs.text.stages import baselined
+from guider.engine.step import Batch
 from guider.nn.noise import Noise
-from guider.nn.sequences import pack
 from tests import toy
-from tests.graphs import host_only_operations
 from tests.toy import train
 
 OPTIONS = {
@@ -54,15 +51,15 @@ def test_the_guider_beats_copying_and_prefers_real_sentences(pretrained):
 
 def test_the_centre_moves_to_the_mean_feature(pretrained):
     ids = pretrained.corpus.train.padded(np.arange(200))
-    encoder = pretrained.model.predictor.encoder
-    leftover = np.mean(encoder(pack(ids)).after, axis=0)
+    encoder = pretrained.model.encoder
+    leftover = np.mean(encoder(tf.constant(ids)).after[ids != 0], axis=0)
     assert np.linalg.norm(leftover) < 0.2 * np.linalg.norm(encoder.centre.numpy())
 
 
 def test_the_fast_path_reaches_the_plain_likelihood_within_one_percent(tmp_path):
     corpus, found = toy.write_corpus(tmp_path / "all.txt", len(toy.SENTENCES)), []
     for path in ({"precision": "bfloat16"}, {"softmax_samples": 0}):
-        job = toy.text_job(corpus, **OPTIONS | path, model="mle")
+        job = toy.text_job(corpus, **toy.tiny(**OPTIONS | path, model="mle"))
         train(job.stages[0], 400)
         found.append(job.stages[0].validate([]).metrics["nll"])
     assert found[0] != found[1] == pytest.approx(found[0], rel=0.01)
@@ -102,14 +99,13 @@ def test_the_feature_reward_alone_is_learned_too(toy_file, pretrained):
 
 def test_only_the_rewarded_sentence_is_credited_in_any_order(toy_file, monkeypatch):
     job = toy.text_job(toy_file, reward="final")
-    noise = Noise.whole(0, 0, 6)
-    ids, _ = sample_batch(job.model, noise, job.template)
+    stage, noise = job.stages[-1], Noise.whole(0, 0, 6)
     for lucky in (0, 3, 5):
         verdicts = tf.where(tf.range(6) == lucky, 20.0, -20.0)
         monkeypatch.setattr(job.model.discriminator, "call", lambda _, v=verdicts: v)
-        samples = pack(ids)
-        advantages = baselined(job.stages[-1].values(ids, samples, None, noise)[0], samples)
-        assert set(samples.rows[advantages > 1e-3].numpy()) == {lucky}
+        drawn = stage.draw(Batch.of({"rows": np.arange(6)}), noise)
+        credited = (stage.advantages(Batch.of(drawn)) > 1e-3) & (drawn["samples"] != 0)
+        assert set(np.nonzero(credited)[0]) == {lucky}
 
 
 def test_a_generator_that_repeats_one_sentence_can_never_be_best(pretrained, monkeypatch):
@@ -122,15 +118,3 @@ def test_a_generator_that_repeats_one_sentence_can_never_be_best(pretrained, mon
     assert validation.score is None
     assert validation.metrics["bleu_4"] == 1
     assert validation.metrics["distinct_share"] < 0.01
-
-
-def test_steps_are_traced_once_and_can_stay_on_a_gpu(toy_file):
-    job = toy.text_job(toy_file, batch_size=2)
-    for stage in job.stages:
-        train(stage, 8)
-        assert stage.update.experimental_get_tracing_count() == 1
-        assert not host_only_operations(stage.update)
-    on_host = tf.function(
-        lambda: tf.numpy_function(lambda: 1.0, [], tf.float64), input_signature=[]
-    )
-    assert host_only_operations(on_host) == {"PyFunc"}

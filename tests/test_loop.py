@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugin_util import markdown_to_safe_html
 
 from guider.engine.cluster import Cluster
+from guider.engine.logs import StepLogs
 from guider.engine.loop import Trainer
 from guider.engine.stage import Stage, Validation
 from guider.errors import UserError
@@ -25,11 +26,11 @@ SAMPLES = [{"text": "**x** <b>\n# y"}]
 class Counting(Stage):
     """Adds 1 to a weight in each step. It has a score for every second step."""
 
-    time_share, validate_every, optimizers = 1.0, 2, ()
+    time_share, validate_every, optimizers, rival = 1.0, 2, [], None
 
     def __init__(self, name, model, scores, on_step=lambda step: None, loss=1.0, start=None):
         self.name, self.model, self.scores = name, model, scores
-        self.steps, self.on_step, self.loss = 2 * len(scores), on_step, loss
+        self.steps, self.on_step, self.value = 2 * len(scores), on_step, loss
         self.start, self.fractions = start, []
         self.validates_start = self.needs_reward_model = start is not None
 
@@ -37,9 +38,9 @@ class Counting(Stage):
         self.model.bias.assign_add([1.0])
         self.fractions.append(fraction)
         self.on_step(step)
-        return {"loss": tf.constant(self.loss)}
+        return StepLogs(["loss"], [tf.constant([self.value])])
 
-    batch = learn = None
+    batch = loss = None
 
     def validate(self, history):
         score = [self.start, *self.scores][len(history) + (not self.validates_start)]
@@ -150,7 +151,9 @@ def test_a_loss_that_is_not_finite_is_never_saved(tmp_path):
 def test_tensorboard_gets_losses_metrics_and_samples_as_plain_text(tmp_path):
     run(tmp_path, [1])
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
-    assert set(events.Tags()["tensors"]) == {"s0/loss", "s0_validation/done", "s0_samples"}
+    assert set(events.Tags()["tensors"]) == {
+        "s0/loss", "s0_validation/done", "s0_samples", "final/done", "_hparams_/session_start_info",
+    }  # fmt: skip
     (text,) = events.Tensors("s0_samples")[0].tensor_proto.string_val
     assert markdown_to_safe_html(text) == "<pre><code>**x** &lt;b&gt;\n# y\n</code></pre>"
 

@@ -41,10 +41,11 @@ def descendants(kind):
 
 
 def test_every_setting_that_names_a_file_is_declared_as_a_path():
-    fields = [field for kind in descendants(Options) for field in dataclasses.fields(kind)]
-    named = [f for f in fields if re.search("_(file|dir)$|^(images|output|input|export)$", f.name)]
+    pattern = "_(file|dir)$|^(images|output|input|export)$"
+    fields = [(kind, name) for kind in descendants(Options) for name in kind.names()]
+    named = [kind.rules(name) for kind, name in fields if re.search(pattern, name)]
     assert len(named) > 20
-    assert all(field.metadata["is_path"] for field in named)
+    assert all(rules.kind in ("path", "data") for rules in named)
 
 
 def test_of_two_commands_with_one_output_the_first_to_finish_keeps_it(tmp_path):

@@ -77,10 +77,13 @@ def test_ordinary_text_is_written_as_it_was_read(line):
 def test_another_encoding_is_never_read_as_a_western_one(tmp_path, line, encoding):
     (path := tmp_path / "a.txt").write_text(f"{line}\n" * 10, encoding)
     assert set(read_lines(path, encoding)) == {f"{line}\n"}
-    for data in (path.read_bytes(), "café\n".encode() * 10 + b"caf\xe9\n"):
-        path.write_bytes(data)
-        with pytest.raises(UserError, match="--encoding"):
-            list(read_lines(path))
+    assert set(read_lines(path)) == {f"{line}\n"}
+
+
+def test_a_file_of_two_encodings_is_refused(tmp_path):
+    (path := tmp_path / "a.txt").write_bytes("café\n".encode() * 10 + b"caf\xe9\n")
+    with pytest.raises(UserError, match="--encoding"):
+        list(read_lines(path))
 
 
 def test_gaps_and_transfers_keep_a_script_without_spaces():

@@ -5,12 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
-from guider.tasks import gmgan
 
 from guider import api
 from guider.data.vocabulary import END, PAD
 from guider.engine.checkpoints import snapshot
 from guider.errors import UserError
+from guider.jobs.text import stages
 from guider.runs.folder import RunFolder
 from tests import toy
 
@@ -39,7 +39,7 @@ def test_every_stage_runs_and_the_scores_before_rl_are_kept(toy_run, trained):
 def test_a_run_broken_in_every_stage_ends_with_the_same_weights(
     toy_run, toy_options, tmp_path, monkeypatch
 ):
-    breaks = {gmgan.Pretraining: 8, gmgan.DiscriminatorPretraining: 5, gmgan.AdversarialTraining: 9}
+    breaks = {stages.Pretraining: 8, stages.DiscriminatorTraining: 5, stages.PolicyTraining: 9}
     toy.train_with_breaks(lambda: api.train(**toy_options, run_dir=tmp_path), breaks, monkeypatch)
     for name in ("pretrain", "discriminator", "adversarial"):
         np.testing.assert_equal(

@@ -37,7 +37,7 @@ def test_training_reads_every_setting_that_it_accepts(name, changes, tmp_path, m
 
         return quietly
 
-    for method in ("__post_init__", "lasting", "lengths"):
+    for method in ("__init__", "lasting", "lengths"):
         monkeypatch.setattr(Options, method, unwatched(getattr(Options, method)))
     monkeypatch.setattr("guider.runs.setup.Request.__init__", unwatched(Request.__init__))
     job = JOBS[name]

@@ -8,15 +8,14 @@ import shutil
 
 import numpy as np
 import pytest
-from guider.runs.tasks import TASKS
 
 from guider import api
-from guider.jobs.text.settings import TextSettings
+from guider.jobs import table
+from guider.jobs.text.methods.gmgan import GmganSettings
 from guider.judges.fitting import JudgeTrainingSettings
 from guider.runs.folder import RunFolder
 from guider.runs.frozen_defaults import FROZEN_DEFAULTS, RETIRED
 from maskgan import api as maskgan_api
-from maskgan.settings import MaskGanSettings
 from tests import toy
 from tests.jobs import JOBS
 
@@ -136,23 +135,24 @@ def test_a_format_1_run_goes_on_with_a_longer_stage_even_without_latest(stopped)
     assert folder.checkpoint_hashes("pretrain") == before
 
 
-def test_a_setting_that_a_run_lacks_or_left_at_its_default_keeps_format_1s(stopped, monkeypatch):
+def test_a_setting_that_a_run_lacks_or_left_at_its_default_keeps_format_1s(stopped, monkeypatch, request):
     folder = RunFolder(stopped["text"]["run_dir"])
     description = folder.read_json("run.json")
     del description["settings"]["window"]
     folder.write_json("run.json", description)
     for name, value in (("window", 5), ("dropout", 0.5)):
-        monkeypatch.setattr(TextSettings.__dataclass_fields__[name], "default", value)
-        monkeypatch.setitem(TextSettings.__init__.__kwdefaults__, name, value)
+        monkeypatch.setattr(GmganSettings.model_fields[name], "default", value)
+    GmganSettings.model_rebuild(force=True)
+    request.addfinalizer(lambda: (monkeypatch.undo(), GmganSettings.model_rebuild(force=True)))
     monkeypatch.setattr("guider.engine.loop.Trainer._run_stage", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):  # so it got as far as training
         api.train(**stopped["text"])
     settings = api.load(folder.path).settings
-    assert (settings.window, settings.dropout, TextSettings().dropout) == (3, 0.25, 0.5)
+    assert (settings.window, settings.dropout, GmganSettings().dropout) == (3, 0.25, 0.5)
 
 
 @pytest.mark.parametrize("job", FROZEN_DEFAULTS)
 def test_every_setting_has_a_frozen_default_or_is_retired(job):
-    kinds = {name: task.stored.settings_type for name, task in TASKS.items()}
-    kind = (kinds | {"maskgan": MaskGanSettings, "judges": JudgeTrainingSettings})[job]
-    assert {*kind().lasting(), *RETIRED.get(job, ())} == set(FROZEN_DEFAULTS[job])
+    kinds = [JudgeTrainingSettings] if job == "judges" else table.JOBS[job].stored.settings_types()
+    lasting = {name for kind in kinds for name in kind.names() if not kind.rules(name).per_call}
+    assert {*lasting, *RETIRED.get(job, ())} == set(FROZEN_DEFAULTS[job])

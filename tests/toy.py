@@ -44,6 +44,10 @@ def tiny(**options):
     return StoredTextRun.in_effect(TINY | options)
 
 
+def share_of_vowels(texts):
+    return [sum(map(text.count, "aeiou")) / len(text) for text in texts]
+
+
 def write_corpus(path, count=600):
     chosen = np.random.default_rng(0).choice(SENTENCES, count, replace=False)
     path.write_text("\n".join(chosen) + "\n")
@@ -75,14 +79,18 @@ def command(module, *arguments, **options):
     return subprocess.run(line, capture_output=True, text=True, cwd=ROOT, timeout=600, **options)
 
 
-def text_job(train_file, **options):
+def text_job(train_file, cluster=None, **options):
     from guider.engine.cluster import Cluster
     from guider.jobs.text.run import load_corpus
-    from guider.jobs.text.settings import TextSettings
-    from guider.jobs.text.stages import TextJob
+    from guider.jobs.text.run import StoredTextRun, load_corpus
+    from guider.jobs.text.training import TextTraining
+    from guider.runs.plugins import take_plugins
 
-    settings = TextSettings(**{**TINY, "train_file": train_file, **options})
-    return TextJob(settings, load_corpus(settings), Cluster(settings))
+    options, plugins = take_plugins({**TINY, "train_file": train_file, **options})
+    kind = StoredTextRun.settings_type_for(options.get("model"), plugins)
+    # Sizes of networks that the model lacks are left out; a mistyped option is not.
+    settings = kind(**{k: v for k, v in options.items() if k in kind.names() or k not in TINY})
+    return TextTraining(settings, load_corpus(settings), cluster or Cluster(settings), plugins)
 
 
 def randomise(model, seed=0, scale=0.5):
@@ -107,6 +115,10 @@ def train(stage, steps):
     return [stage.step(step, step / steps) for step in range(steps)]
 
 
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def train_with_breaks(train_run, breaks, monkeypatch):
     """Sends SIGTERM at one step of each kind of stage, and resumes until the run is done."""
 
@@ -114,7 +126,7 @@ def train_with_breaks(train_run, breaks, monkeypatch):
         def step(stage, index, fraction):
             if breaks.get(kind) == index:
                 del breaks[kind]
-                os.kill(os.getpid(), signal.SIGTERM)
+                terminate()
             return original(stage, index, fraction)
 
         return step

@@ -88,6 +88,12 @@ def _checked(lines: Iterator[str], source: object) -> Iterator[str]:
 def _detected(data: bytes, path: object) -> str:
     if (name := chardet.detect(data, max_bytes=len(data))["encoding"]) is None:
         raise UserError(f"{path} is not a text file. If it is, name its --encoding.")
+    # Any bytes pass for some one-byte encoding, which would garble UTF-8 that has a stray byte.
+    if not name.lower().startswith(("ascii", "utf")):
+        text = data.decode("utf-8", "replace")
+        stray, plain = text.count("\ufffd"), len(text.encode("ascii", "ignore"))
+        if len(text) - plain - stray > 4 * stray:
+            raise UserError(f"{path} is UTF-8 only in part. Mend it, or name its --encoding.")
     return name
 
 

@@ -47,7 +47,7 @@ def _saved(rows: Any, folder: Path, columns: Sequence[str]) -> Path:
 
 @contextlib.contextmanager
 def as_files(options: Mapping[str, Any], columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """`options`, with each list of examples replaced by a file that lasts as long as the context."""
+    """`options`, with each list of examples replaced by a file that lasts for the context."""
     options = dict(options)
     if columns[:1] == ("text",):
         columns = options.get("text_column", "text"), options.get("label_column") or "label"

@@ -1,4 +1,4 @@
-"""A model as a policy: what it samples, how likely that was, and what it earns on held-out input."""
+"""A model as a policy: what it samples, how likely that was, and what it earns in validation."""
 
 import abc
 import functools
@@ -74,7 +74,7 @@ class TextRewards:
     def of(
         cls, rewards: Rewards | None, vocabulary: Vocabulary, tokenizer: Tokenizer
     ) -> "TextRewards | None":
-        return rewards and cls(rewards, vocabulary, tokenizer)
+        return cls(rewards, vocabulary, tokenizer) if rewards else None
 
     def __call__(self, ids: np.ndarray, sources: Sequence[str] | None) -> np.ndarray:
         """[B, T]. A reward for a whole text is at its last token."""
@@ -110,10 +110,8 @@ class PolicyScorer:
         precision: str,
     ) -> None:
         self._policy, self._reference, self._rewards = policy, reference, rewards
-        self._held_out, self._log_likelihood = (
-            held_out,
-            tf.function(self._real_total, autograph=False),
-        )
+        self._held_out = held_out
+        self._log_likelihood = tf.function(self._real_total, autograph=False)
         self._draw = functools.cache(
             lambda sampler: compiled(functools.partial(self._sampled, sampler), precision)
         )

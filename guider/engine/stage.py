@@ -12,7 +12,7 @@ from guider.engine.cluster import Cluster
 from guider.engine.logs import Logs, StepLogs
 from guider.engine.optimizer import Adam
 from guider.engine.step import Batch, Columns, Drawing, Losses, Update
-from guider.nn.layers import Network
+from guider.nn.layers import Network, Weights
 from guider.nn.noise import Noise
 from guider.runs.folder import Arrays
 from guider.runs.samples import Sample
@@ -65,7 +65,7 @@ class Stage(abc.ABC):
 
     def trains(self, *networks: Network | None, rate: float, name: str | None = None) -> None:
         """Adds an optimiser for those networks."""
-        weights = {}
+        weights: Weights = {}
         for network in filter(None, networks):
             weights |= network.named_weights(trainable_only=True)
         self.optimizers.append(Adam(name or self.name, weights, rate, self.cluster.clip_norm))
@@ -107,7 +107,7 @@ class Stage(abc.ABC):
 
     @abc.abstractmethod
     def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
-        """This replica's share of the whole batch's loss, and logs with a `loss`. It is compiled."""
+        """This replica's share of the batch's loss, and logs with a `loss`. It is compiled."""
 
     @abc.abstractmethod
     def validate(self, history: History) -> Validation:

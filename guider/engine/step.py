@@ -6,6 +6,7 @@ on the host, stand between them.
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -19,7 +20,7 @@ from guider.nn.precision import compiled
 from guider.nn.sequences import weights_of
 
 Columns = dict[str, tf.Tensor | np.ndarray]  # each has a row, or several, for each example
-Losses = tf.Tensor | Sequence[tf.Tensor]  # one for each optimiser
+Losses: TypeAlias = tf.Tensor | Sequence[tf.Tensor]  # one for each optimiser
 
 IDS = tf.TensorSpec([None, None], tf.int32)
 LABELS = tf.TensorSpec([None], tf.int32)
@@ -80,9 +81,7 @@ class _Piece:
 
     def __init__(self, name: str, cluster: Cluster) -> None:
         self._name, self._cluster = name, cluster
-        self.function: Callable | None = (
-            None  # of (columns, step, fraction), once it has been called
-        )
+        self.function: Callable | None = None  # of (columns, step, fraction), once called
 
     def _on_replica(self, rows: tuple[int, int, int]) -> Callable:
         """For the examples (total, first, stop), a function of (columns, step, fraction)."""

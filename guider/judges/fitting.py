@@ -64,7 +64,7 @@ def fit(
     settings: JudgeTrainingSettings,
     home: Home | None = None,
 ) -> None:
-    """Leaves `model` with the weights that validate best. With a `home`, it is trained only once."""
+    """Leaves `model` with the weights that validate best. With a `home`, it is trained once."""
     with contextlib.ExitStack() as stack:
         if home is None:
             folder = RunFolder(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -74,7 +74,7 @@ def fit(
                 *_, last = progress.stages
                 return restore(model.named_weights(), folder.read_checkpoint(last).arrays)
             stack.enter_context(folder.claimed())
-            origin = {"chosen": [], "parent": None, "inherited": []}
+            origin: dict[str, object] = {"chosen": [], "parent": None, "inherited": []}
             folder.start("judges", home.identity(settings) | origin)
         cluster = Cluster(settings)
         Trainer(model, stages(cluster), folder, cluster, settings, quiet=home is None).run()

@@ -78,7 +78,7 @@ def draw(
 
 
 def _nucleus_floor(odds: tf.Tensor, top_p: tf.Tensor | float) -> tf.Tensor:
-    """The largest floor that the words at or above hold `top_p`, bit by bit, which beats sorting."""
+    """The largest floor that the words at or above hold `top_p`, bit by bit, with no sort."""
     needed, top = top_p * tf.reduce_sum(odds, (1, 2), True), tf.reduce_max(odds, (1, 2), True)
 
     def body(bit: tf.Tensor, bits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -104,16 +104,13 @@ def next_word_logits(
 ) -> Callable[[tf.Tensor, tf.Tensor | None, tf.Tensor], tf.Tensor]:
     """From a step's (vectors, gate, whether it is the first) to logits, in whole blocks."""
     size = decoder.bias.shape[0]
-    width, scale = (
-        size + -size % _BLOCK,
-        1 / (1.0 if choice.temperature is None else choice.temperature),
-    )
+    width = size + -size % _BLOCK
+    scale = 1.0 if choice.temperature is None else 1 / choice.temperature
     bias = tf.pad(decoder.bias * scale, [[0, width - size]])
     bars = tf.pad(choice.bars.anywhere(size), [[0, width - size]], constant_values=BARRED)
     kernel = decoder.kernel
-    kernel = (
-        None if kernel is None else operand(tf.pad(kernel * scale, [[0, width - size], [0, 0]]))
-    )
+    if kernel is not None:
+        kernel = operand(tf.pad(kernel * scale, [[0, width - size], [0, 0]]))
 
     def logits_at(vectors: tf.Tensor, gate: tf.Tensor | None, first: tf.Tensor) -> tf.Tensor:
         bars_now = bars + Bars.at_start(width, first)
@@ -142,7 +139,7 @@ def decode(
 
     A row stops at its end token or its padding, and is padded from there. It starts a sentence,
     which is never empty, or else follows the `previous` word. `uniform` is [B, 2T], unless the
-    choice is greedy. Words are written a few at a time, for blocks of the rows that are still going.
+    choice is greedy. Words are written a few at a time, for blocks of the unfinished rows.
     """
     template = tf.convert_to_tensor(template)
     logits_at, (rows_at_once, chunk, *_) = next_word_logits(decoder, choice), devices.tiling()

@@ -61,6 +61,8 @@ def _has_nvidia_card() -> bool:
 @functools.cache
 def set_up() -> None:
     """Call before the first tensor is made."""
+    # TensorFlow counts the traces of all models together, and takes a fifth model for a mistake.
+    tf.get_logger().addFilter(lambda record: "tf.function retracing" not in record.getMessage())
     for gpu in tf.config.list_physical_devices("GPU"):
         try:
             tf.config.experimental.set_memory_growth(gpu, True)

@@ -87,9 +87,7 @@ class Generator(Network):
 
     def states(self, ids: tf.Tensor, code: tf.Tensor, dropout: Dropout) -> tf.Tensor:
         """s_{t-1} for each word t, [B, T, hidden]."""
-        inputs, added = (
-            dropout("input", self.embedding(previous_words(ids))),
-            self.code_inputs(code),
-        )
+        inputs = dropout("input", self.embedding(previous_words(ids)))
+        added = self.code_inputs(code)
         states = self.lstm(inputs + added[0][:, None] if added else inputs, self.first_state(code))
         return dropout("output", states + added[1][:, None] if added else states)

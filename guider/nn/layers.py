@@ -26,7 +26,7 @@ class Network(keras.Model):
         named = {weight.name: weight.value for weight in self._trainable_variables}
         for place, layer in enumerate(self.layers):
             if isinstance(layer, Network):
-                named |= layer.trainable_only.named_weights()
+                named |= layer.named_weights(trainable_only)
                 continue
             for index, variable in enumerate(layer.variables):
                 if variable.trainable or not trainable_only:

@@ -42,6 +42,10 @@ class Recurrent(Network):
         # This one does a single large product after the loop.
         @tf.custom_gradient
         def unroll(projected: tf.Tensor, kernel: tf.Tensor, *first: tf.Tensor) -> tuple:
+            # Or a tape would record the loop as well.
+            projected, kernel, first = tf.nest.map_structure(
+                tf.stop_gradient, (projected, kernel, first)
+            )
             kernel, gates = operand(kernel), projected[0]
 
             def forward(x: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:

@@ -49,7 +49,7 @@ class Bars(NamedTuple):
     @staticmethod
     def at_start(size: int, first: tf.Tensor) -> tf.Tensor:
         """[..., size] to add to the logits of the words that are `first` in their sentence."""
-        return tf.where(first[..., None] & (tf.range(size) == END), BARRED, 0.0)
+        return tf.where(tf.expand_dims(first, -1) & (tf.range(size) == END), BARRED, 0.0)
 
 
 class Likelihood(NamedTuple):
@@ -171,6 +171,8 @@ def _blockwise(
 
     @tf.custom_gradient
     def run(vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, targets: tf.Tensor) -> tuple:
+        # Or a tape would record the loop as well.
+        vectors, kernel, bias, targets = map(tf.stop_gradient, (vectors, kernel, bias, targets))
         rows, scores, kernel = in_blocks(vectors, width), in_blocks(targets), operand(kernel)
         joins = in_blocks(tf.zeros_like(counted) if outside is None else outside)
         starts = None if first is None else in_blocks(first)

@@ -1,6 +1,7 @@
 """What a run folder's JSON must look like, so that a damaged file is named as one."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NotRequired, TypeVar
 
 import pydantic
@@ -42,7 +43,7 @@ class Evaluation(TypedDict):
     samples: list[dict[str, Any]]
 
 
-_adapter = functools.cache(pydantic.TypeAdapter)
+_adapter: Callable[[object], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
 
 
 def checked(kind: type[Value], stored: object) -> Value:

@@ -141,7 +141,7 @@ class OwnRewardSettings(Options):
 
     def check(self) -> None:
         super().check()
-        if self.reward and self.rules("reward").per_call:
+        if self.reward in ("final", "feature") and self.rules("reward").per_call:
             raise UserError(f"--reward={self.reward} is for gmgan. Yours is written file.py:name.")
 
 

@@ -93,8 +93,8 @@ class Setup:
         other_values = comparable and not np.allclose(old["values"], new["values"], 1e-3, 0)
         if other_values or (progress.finished and old["code"] != new["code"]):
             raise UserError(
-                f"{self.folder.path} was trained on another reward of the same name. Choose another "
-                f"--run_dir; --init_from={self.folder.path} reuses its pretraining."
+                f"{self.folder.path} was trained on another reward of the same name. Choose "
+                f"another --run_dir; --init_from={self.folder.path} reuses its pretraining."
             )
 
     def store(self) -> None:

@@ -47,7 +47,7 @@ class Sampler:
             code = self.prior(seed, index)
             if codes is not None:
                 code[:size] = codes[first : first + size]
-            scalars = np.array([seed, index]), np.float32([temperature, top_p])
+            scalars = np.array([seed, index]), np.array([temperature, top_p], np.float32)
             ids = write(self.template(size, prefix), code, *scalars, tables)
             yield from ids.numpy()[:size, : len(prefix) + self._longest + 1].tolist()
 

@@ -35,11 +35,8 @@ class Pretraining(Stage):
 
     def __init__(self, training: TextTraining, loss: SentenceLoss | None = None) -> None:
         super().__init__(training.cluster)
-        self.training, self._loss, model = (
-            training,
-            loss or training.teacher_forcing,
-            training.model,
-        )
+        self.training, model = training, training.model
+        self._loss = loss or training.teacher_forcing
         self.batches = training.batches(self.name, by_length=True)
         self.run_for_epochs(training.settings.epochs, self.batches)
         networks = (part for part in model.layers if part is not model.discriminator)

@@ -113,7 +113,7 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
     def interpolate(
         self, first: str, last: str, steps: int = 5, **options: Unpack[keywords.Sample]
     ) -> list[str]:
-        """Decodes so many codes on the line from one sentence's code to another's, both included."""
+        """Decodes so many codes on the line between two sentences' codes, both included."""
         if steps < 2:
             raise UserError("An interpolation has at least 2 steps, its two ends.")
         start, stop = self.encode([first, last])

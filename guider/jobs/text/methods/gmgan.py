@@ -24,7 +24,9 @@ class GuidedVaeSettings(TextSettings, GuiderSettings):
     free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
 
 
-class GmganSettings(GuidedVaeSettings, DiscriminatorSettings, RewardSettings, FeatureRewardSettings):
+class GmganSettings(
+    GuidedVaeSettings, DiscriminatorSettings, RewardSettings, FeatureRewardSettings
+):
     reward: str = option(
         "both", "final, the discriminator's; feature, by feature matching; or both, their product. "
         "Your own, as file.py:name, takes the discriminator's place.", kind="plugin")
@@ -81,7 +83,8 @@ class GuidedVAE(Method):
         assert isinstance(model, kit.LatentTextModel)
         encoding = model.encoder(ids, kit.shuffled_order(ids, noise))
         code = model.infer(encoding, noise)
-        outputs = model.writer(ids, code.value, kit.Dropout(noise, settings.dropout), encoding)
+        dropout = kit.Dropout(noise, settings.dropout)
+        outputs = model.writer(ids, code.value, dropout=dropout, encoding=encoding)
         cross_entropy, logs = training.cross_entropy(outputs.logits, ids, noise)
         matching = kit.guider_objective(outputs.plan, settings.lookahead)
         own = model.encoder.own_loss(encoding, settings.order_weight)

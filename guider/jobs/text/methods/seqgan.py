@@ -1,4 +1,4 @@
-"""SeqGAN (Yu et al. 2017): a word's reward is the discriminator's verdict on completions from it."""
+"""SeqGAN (Yu et al. 2017): a word's reward is the discriminator's verdict on its completions."""
 
 from __future__ import annotations
 
