@@ -50,7 +50,7 @@ def augment(
     """Writes new examples like those of `input` to `output`, and returns their number."""
     with as_files(options, JOB.columns) as flags:
         settings = AugmentSettings.create(flags)
-        stored = run.StoredMaskGanRun(LoadingSettings(run_dir=run_dir).folder())
+        stored = run.StoredMaskGanRun(LoadingSettings.create({"run_dir": run_dir}).folder())
         if not (settings.input and settings.output):
             raise UserError("Give both --input and --output.")
         source, target = Path(settings.input), new_file(settings.output, "--output")

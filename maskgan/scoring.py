@@ -70,7 +70,7 @@ class Scorer:
         filler = self._filler(how.temperature < COLDEST, how.top_p < 1, bool(guided))
         bars = np.zeros(self._model.lm.words_out.bias.shape, np.float32)
         bars[list(barred)] = BARRED
-        scalars, parts = np.float32([how.temperature, how.top_p, how.guidance]), []
+        scalars, parts = np.array([how.temperature, how.top_p, how.guidance], np.float32), []
         size = _CHUNK if len(mask) > _FEWEST_ROWS else _FEWEST_ROWS
         width = mask.shape[1] + -mask.shape[1] % _WIDTH_STEP
         for index, rows in enumerate(chunks(len(mask), _CHUNK)):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from guider.data.vocabulary import START
+from guider.data.vocabulary import END, START
+from guider.nn.decoding import NEVER_WRITTEN
 from guider.nn.generator import GATE_SCALE
 
 
@@ -17,6 +18,17 @@ def log_softmax(x):
 def cosine(a, b):
     norms = np.linalg.norm(a) * np.linalg.norm(b)
     return a @ b / norms if norms else 0.0
+
+
+def drawn(odds, for_block, for_word):
+    """One of the blocks of 32 words, and then a word of that block."""
+
+    def inverted(weights, uniform):
+        return int(np.searchsorted(np.cumsum(weights), (1 - uniform) * np.sum(weights)))
+
+    blocks = np.split(odds, range(32, len(odds), 32))
+    block = inverted(list(map(np.sum, blocks)), for_block)
+    return 32 * block + inverted(blocks[block], for_word)
 
 
 class Oracle:
@@ -64,12 +76,12 @@ class Oracle:
         state, predicted = np.split(self.linear("guider.start", code), 2), []
         for t in range(len(words)):
             feature = self.encode(words[:t])
-            inputs, leaning = feature, 0
+            inputs, of_label = feature, 0
             if "guider.leaning.kernel" in self.w:  # equation 15
                 inputs = np.append(feature * np.linalg.norm(code) / np.linalg.norm(feature), code)
-                leaning = self.linear("guider.leaning", code)
+                of_label = self.linear("guider.leaning", code)
             state = self.lstm("guider.lstm", inputs, state)
-            predicted.append(feature + self.linear("guider.change", state[0]) + leaning)
+            predicted.append(feature + self.linear("guider.change", state[0]) + of_label)
         return predicted
 
     def log_distributions(self, words, code, gate="output"):
@@ -99,6 +111,20 @@ class Oracle:
             else:
                 rows.append(log_softmax((table @ output + w["generator.bias"]) * weights))
         return np.array(rows)
+
+    def sampling_distributions(self, words, code, gate="output"):
+        """The same, without the control tokens and the empty sentence."""
+        rows = self.log_distributions(words, code, gate)
+        rows[:, NEVER_WRITTEN.ids] = rows[0, END] = -np.inf
+        return log_softmax(rows)
+
+    def complete(self, prefix, code, uniform, width):
+        """Reads the whole prefix anew for each word. `uniform` has two numbers a new word."""
+        words, pairs = list(prefix), iter(np.reshape(uniform, (-1, 2)))
+        while len(words) < width and END not in words:
+            odds = np.exp(self.sampling_distributions([*words, END], code)[-1])
+            words.append(drawn(odds, *next(pairs)))
+        return words
 
     def guider_objective(self, words, code, c):
         """Equation 9 at t = 0 .. T - 1."""
@@ -132,3 +158,30 @@ def stepped(decoder, ids):
 
 def discounted(rewards, gamma):
     return [sum(gamma**i * r for i, r in enumerate(rewards[t:])) for t in range(len(rewards))]
+
+
+def at_unit_size(values):
+    return values / np.sqrt(np.mean(np.square(values)))
+
+
+def leave_one_out(values, present):
+    """Each value less the mean of the other sentences that reach its position."""
+    found = np.zeros(values.shape)
+    for row, time in zip(*np.nonzero(present), strict=True):
+        if others := [values[r, time] for r in np.flatnonzero(present[:, time]) if r != row]:
+            found[row, time] = values[row, time] - np.mean(others)
+    return found
+
+
+def return_advantages(rewards, present, siblings=None):
+    """The rewards to come, less the mean of the siblings'. One that has ended keeps its last."""
+    siblings, found = siblings or len(rewards), np.zeros(rewards.shape)
+
+    def to_come(row, time):
+        places = np.flatnonzero(present[row])
+        return sum(rewards[row, t] for t in places if t >= min(time, places[-1]))
+
+    for row, time in zip(*np.nonzero(present), strict=True):
+        others = [r for r in range(len(rewards)) if r != row and r // siblings == row // siblings]
+        found[row, time] = to_come(row, time) - np.mean([to_come(r, time) for r in others])
+    return found

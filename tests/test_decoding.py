@@ -5,15 +5,15 @@ import pytest
 import tensorflow as tf
 
 from guider.data.vocabulary import END, MASK, PAD, START, UNKNOWN
-from guider.engine.policy import sampling_log_probabilities
-from guider.jobs.text.model import TextModel
-from guider.jobs.text.sampling import Sampler
-from guider.jobs.text.settings import TextSettings
+from guider.jobs.text.model import TextPolicy
+from guider.jobs.text.sampling import CHUNK, Sampler
+from guider.nn import devices
 from guider.nn.beam import beam_search
-from guider.nn.decoding import NEVER_WRITTEN, Decoder, decode, draw, write_freely
+from guider.nn.decoding import NEVER_WRITTEN, Choice, Decoder, decode, draw, write_freely
 from guider.nn.noise import Noise
-from guider.nn.sequences import pack
-from tests import oracle, toy
+from guider.nn.precision import compiled
+from tests import oracle
+from tests.test_equations import random_model
 
 WORDS = 70
 
@@ -26,7 +26,7 @@ def spell(sentences, template, **options):
 
     decoder = Decoder(step, tf.constant(sentences), tf.eye(WORDS), tf.zeros(WORDS))
     uniform = Noise.whole(0, 0, len(sentences)).uniform("u", 2 * len(template[0]))
-    return decode(decoder, tf.constant(template), uniform, **options).numpy().tolist()
+    return decode(decoder, tf.constant(template), uniform, Choice(**options)).numpy().tolist()
 
 
 @pytest.mark.parametrize("options", [{}, {"temperature": None}, {"top_p": 0.5}])
@@ -70,22 +70,58 @@ def assert_drawn_from(words, probabilities):
     [(1.0, 1.0, "float32"), (0.7, 1.0, "float32"), (1.0, 0.6, "float32"), (1.0, 1.0, "bfloat16")],
 )
 def test_the_sampler_follows_the_exact_softmax(temperature, top_p, precision):
-    model = toy.randomise(TextModel(TextSettings(**toy.TINY, model="mle"), WORDS))
+    model = random_model(WORDS, model="mle")
     sampler = Sampler(model, longest=1, precision=precision)
     rows = np.array(list(sampler.sample(40_000, 1, temperature, top_p, prefix=[9])))
     logits = oracle.Oracle(model).log_distributions([9, END], None)[1] / temperature
-    logits[list(NEVER_WRITTEN)] = -np.inf
+    logits[list(NEVER_WRITTEN.ids)] = -np.inf
     exact = np.exp(oracle.log_softmax(logits))
     order = np.argsort(-exact)
     exact[order[np.cumsum(exact[order]) - exact[order] >= top_p]] = 0
     assert_drawn_from(rows[:, 1], exact / exact.sum())
 
 
-def test_a_seed_fixes_the_samples_whatever_their_number():
-    sampler = Sampler(toy.randomise(TextModel(TextSettings(**toy.TINY), WORDS)), 6, "float32")
+@pytest.fixture(scope="module")
+def guided():
+    """Its sentences end at many places, and some never."""
+    model = random_model(WORDS, scale=0.3)
+    model.generator.bias.assign_add(3 * tf.one_hot(END, WORDS))
+    return model
+
+
+def slow_samples(model, codes, uniform, width):
+    slow = oracle.Oracle(model)
+    rows = [slow.complete([], *case, width) for case in zip(codes, uniform, strict=True)]
+    assert len(set(map(len, rows))) > width // 2
+    return [row + [PAD] * (width - len(row)) for row in rows]
+
+
+@pytest.mark.parametrize("tiling", [devices.PROCESSOR, devices.GPU], ids=["processor", "gpu"])
+def test_a_seed_fixes_the_samples_whatever_their_number_and_the_tiling(guided, monkeypatch, tiling):
+    monkeypatch.setattr(devices, "tiling", lambda: tiling)
+    sampler = Sampler(guided, 9, "float32")
     few, many, other = (list(sampler.sample(n, seed)) for n, seed in [(5, 3), (1100, 3), (5, 4)])
     assert few == many[:5] != other
-    assert many[:5] != many[1024:1029]
+    assert many[:5] != many[CHUNK : CHUNK + 5]
+    uniform, spread = (
+        Noise.whole(3, 0, CHUNK).named("sampler").uniform("words", 20),
+        np.s_[:CHUNK:20],
+    )
+    assert many[spread] == slow_samples(guided, sampler.prior(3)[spread], uniform[spread], 10)
+
+
+@pytest.mark.parametrize("tiling", [devices.PROCESSOR, devices.GPU], ids=["processor", "gpu"])
+def test_a_sample_depends_on_neither_the_width_nor_its_share_of_the_batch(
+    guided, monkeypatch, tiling
+):
+    monkeypatch.setattr(devices, "tiling", lambda: tiling)
+    whole = Noise.whole(0, 0, 70)
+    expected = np.array(
+        slow_samples(guided, guided.prior(whole).numpy(), whole.uniform("words", 18), 9)
+    )
+    for first, size, longest in [(0, 70, 8), (0, 70, 13), (3, 37, 5), (69, 1, 8)]:
+        ids, _ = TextPolicy(guided, longest).write(Noise(whole.key, 70, first, size))
+        np.testing.assert_array_equal(ids[:, :9], expected[first : first + size, : longest + 1])
 
 
 def bigram_decoder(seed, words):
@@ -109,7 +145,7 @@ def test_a_wide_beam_finds_the_likeliest_sentence(seed):
     decoder, tables = bigram_decoder(seed, 8)
     ended = [(*s, END) for n in (1, 2, 3) for s in itertools.product((5, 6, 7), repeat=n)]
     for table, found in zip(tables, beam_search(decoder, 3, 200).numpy(), strict=True):
-        table[:, NEVER_WRITTEN] = table[START, END] = -1e9
+        table[:, NEVER_WRITTEN.ids] = table[START, END] = -1e9
         scores = oracle.log_softmax(table)
         sentences = [*ended, *itertools.product((5, 6, 7), repeat=4)]
         best = max(sentences, key=lambda s, scores=scores: scores[(START, *s[:-1]), s].sum())
@@ -118,13 +154,15 @@ def test_a_wide_beam_finds_the_likeliest_sentence(seed):
 
 @pytest.mark.parametrize("gate", ["output", "logits"])
 def test_the_policys_probabilities_are_the_samplers(gate):
-    model = toy.randomise(TextModel(TextSettings(**toy.TINY, gate=gate), 9))
+    model = random_model(9, gate=gate)
     model.generator.bias.assign_add(3 * tf.one_hot(END, 9))  # so that barring it matters
     code = tf.ones([20_000, 3])
-    ids = write_freely(model.decoder(code), 1, Noise.whole(0, 0, len(code))).numpy()
+    noise = Noise.whole(0, 0, len(code))
+    ids = compiled(lambda code: write_freely(model.decoder(code, 2), 1, noise), "float32")(code)
     kinds, which = np.unique(ids, axis=0, return_inverse=True)
-    text = pack(kinds)
-    chosen = sampling_log_probabilities(model.read(text, code[: len(kinds)]).logits, text)
-    probabilities = np.exp(text.sentence_sums(chosen))
+    code = code[: len(kinds)]
+    prediction = model.writer.predictor.plan(kinds, code).prediction
+    batch = {"samples": tf.constant(kinds), "code": code, "prediction": prediction}
+    probabilities = np.exp(np.sum(TextPolicy(model, 1).log_probabilities(batch), 1))
     assert probabilities.sum() == pytest.approx(1, abs=0.01)
     assert_drawn_from(which.ravel(), probabilities)

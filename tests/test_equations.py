@@ -3,17 +3,18 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from guider.models import rewards
 
 from guider.data.sentences import Sentences
 from guider.data.vocabulary import END, PAD
+from guider.engine.checkpoints import snapshot
+from guider.engine.step import Batch
 from guider.jobs.text.likelihood import Likelihood
-from guider.jobs.text.model import TextModel
-from guider.jobs.text.settings import TextSettings
-from guider.nn.encoder import shuffle_words
-from guider.nn.noise import Dropout, Noise
-from guider.nn.sequences import pack
-from guider.nn.softmax import log_probabilities
+from guider.jobs.text.methods import METHODS
+from guider.nn import devices, feature_matching
+from guider.nn.encoder import shuffled_order
+from guider.nn.noise import Noise
+from guider.nn.softmax import log_probabilities, weighted_likelihood
+from guider.runs.plugins import NO_PLUGINS
 from tests import oracle, toy
 
 WORDS, BATCH = 30, 5
@@ -27,22 +28,42 @@ VARIANTS = [
 ]
 
 
+def random_model(words, seed=0, scale=0.5, **options):
+    method = METHODS[options.get("model", "gmgan")]
+    sizes = {name: size for name, size in toy.TINY.items() if name in method.Settings.names()}
+    model = method(method.Settings(**sizes | options), NO_PLUGINS).build(words)
+    return toy.randomise(model, seed, scale)
+
+
 class Example:
     def __init__(self, seed=0, **options):
         random = np.random.default_rng(seed)
-        self.settings = TextSettings(**toy.TINY | options)
-        self.model = toy.randomise(TextModel(self.settings, WORDS), seed, 0.3)
+        self.model = random_model(WORDS, seed, 0.3, **options)
         self.oracle = oracle.Oracle(self.model)
         self.ids = toy.random_ids(random, WORDS, BATCH)
-        self.text = pack(self.ids)
-        self.code = random.normal(size=(BATCH, 3)).astype(np.float32)
-        self.reading = self.model(self.text, noise=NOISE, code=self.code)
+        self.present = self.ids != PAD
+        self.code = tf.constant(random.normal(size=(BATCH, 3)), tf.float32)
+        self.logits, self.plan = self.model.writer(self.ids, self.code)
         self.sentences = [row[row != PAD] for row in self.ids]
 
-    def check(self, packed, slow):
-        padded = self.text.unpack(packed).numpy()
-        for row, words, code in zip(padded, self.sentences, self.code, strict=True):
+    def check(self, found, slow):
+        rows = zip(np.array(found), self.sentences, self.code.numpy(), strict=True)
+        for row, words, code in rows:
             np.testing.assert_allclose(row[: len(words)], slow(words, code), atol=2e-4)
+
+
+def assert_slopes_agree(gradients, slow, total):
+    """With finite differences of `total()` in the oracle's weights, one direction a weight."""
+    random = np.random.default_rng(0)
+    for name, gradient in gradients.items():
+        start = slow.w[name]
+        nudge, totals = 1e-6 * random.normal(size=start.shape), []
+        for sign in (1, -1):
+            slow.w[name] = start + sign * nudge
+            totals.append(total())
+        slow.w[name] = start
+        slope = np.sum(tf.convert_to_tensor(gradient).numpy() * nudge)
+        assert slope == pytest.approx((totals[0] - totals[1]) / 2, rel=2e-3), name
 
 
 @pytest.fixture(scope="module", params=range(2))
@@ -51,11 +72,11 @@ def example(request):
 
 
 def test_prefix_features_equal_encoding_each_prefix_alone(example):
-    encode, plan = example.oracle.encode, example.reading.plan
+    encode, plan = example.oracle.encode, example.plan
     example.check(plan.before, lambda words, _: [encode(words[:t]) for t in range(len(words))])
     example.check(plan.after, lambda words, _: [encode(words[: t + 1]) for t in range(len(words))])
     whole = list(map(encode, example.sentences))
-    np.testing.assert_allclose(example.reading.encoding.sentences, whole, atol=1e-4)
+    np.testing.assert_allclose(example.model.encoder(example.ids).sentences, whole, atol=1e-4)
 
 
 @pytest.mark.parametrize("options", VARIANTS, ids=str)
@@ -63,22 +84,24 @@ def test_equations_5_to_8_in_one_pass_and_step_by_step(options):
     example = Example(**options)
 
     def slow(words, code):
-        return example.oracle.log_distributions(words, code, example.settings.gate)
+        return example.oracle.log_distributions(words, code, options.get("gate", "output"))
 
     example.check(
-        log_probabilities(example.reading.logits, example.text.words),
+        log_probabilities(example.logits, example.ids, example.present),
         lambda words, code: slow(words, code)[np.arange(len(words)), words],
     )
     for tables in ((), example.model.word_tables()):
-        decoder = example.model.decoder(tf.constant(example.code), tables)
-        example.check(example.text.pack(oracle.stepped(decoder, example.ids)), slow)
+        decoder = example.model.decoder(example.code, example.ids.shape[1], tables)
+        example.check(oracle.stepped(decoder, example.ids), slow)
 
 
 @pytest.mark.parametrize("c", [1, 4, 12])
 def test_equations_9_and_10(example, c):
-    plan, text, slow = example.reading.plan, example.text, example.oracle
-    example.check(rewards.guider_objective(plan, text, c), lambda *x: slow.guider_objective(*x, c))
-    example.check(rewards.feature_rewards(plan, text, c), lambda *x: slow.feature_rewards(*x, c))
+    plan, slow = example.plan, example.oracle
+    example.check(
+        feature_matching.guider_objective(plan, c), lambda *x: slow.guider_objective(*x, c)
+    )
+    example.check(feature_matching.feature_rewards(plan, c), lambda *x: slow.feature_rewards(*x, c))
 
 
 @pytest.mark.parametrize("gamma", [0.0, 0.25, 1.0])
@@ -95,10 +118,12 @@ def test_equation_11_and_its_ablations_give_nothing_after_the_end(example, gamma
         ((feature, None), sums),
         ((None, final), present * final[:, None]),
     ]:
-        np.testing.assert_allclose(rewards.q_values(*factors, present, gamma), expected, atol=1e-5)
-    steady = rewards.q_values(0.6 * present, final, present, gamma, averaged=True)
+        np.testing.assert_allclose(
+            feature_matching.q_values(*factors, present, gamma), expected, atol=1e-5
+        )
+    steady = feature_matching.q_values(0.6 * present, final, present, gamma, averaged=True)
     np.testing.assert_allclose(steady, 0.6 * present * final[:, None], atol=1e-5)
-    means = rewards.q_values(feature, None, present, gamma, averaged=True)
+    means = feature_matching.q_values(feature, None, present, gamma, averaged=True)
     for row, words in enumerate(example.sentences):
         weights = oracle.discounted(np.ones(len(words)), gamma)
         np.testing.assert_allclose(
@@ -108,12 +133,12 @@ def test_equation_11_and_its_ablations_give_nothing_after_the_end(example, gamma
 
 def test_the_discriminator(example):
     expected = list(map(example.oracle.discriminate, example.sentences))
-    np.testing.assert_allclose(example.model.discriminator(example.text), expected, atol=1e-4)
+    np.testing.assert_allclose(example.model.discriminator(example.ids), expected, atol=1e-4)
 
 
 def test_the_word_order_loss(example):
-    shuffled = shuffle_words(example.text, NOISE)
-    rows = example.text.unpack(shuffled.words).numpy()
+    order = shuffled_order(example.ids, NOISE)
+    rows = np.take_along_axis(example.ids, order.numpy(), 1)
     assert (np.sort(rows) == np.sort(example.ids)).all()
     assert ((rows == END) == (example.ids == END)).all()
     assert (rows != example.ids).any()
@@ -125,15 +150,15 @@ def test_the_word_order_loss(example):
         return oracle.sigmoid(example.oracle.linear("encoder.order", np.array(windows)))
 
     expected = -np.log(verdicts(example.ids)).sum() - np.log(1 - verdicts(rows)).sum()
-    found = example.model.predictor.encoder(example.text, shuffled).order_loss
-    assert np.sum(found) == pytest.approx(expected, rel=1e-4)
+    found = example.model.encoder(example.ids, order).order_loss.numpy()
+    assert found[example.present].sum() == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_cosine_with_a_zero_vector_is_zero_with_a_finite_gradient():
     a, b = tf.zeros([1, 3]), tf.ones([1, 3])
     with tf.GradientTape() as tape:
         tape.watch([a, b])
-        values = [rewards.cosine(a, b), rewards.cosine(a, a)]
+        values = [feature_matching.cosine(a, b), feature_matching.cosine(a, a)]
     assert not np.any(values)
     assert np.isfinite(tape.gradient(values, [a, b])).all()
 
@@ -141,71 +166,137 @@ def test_a_cosine_with_a_zero_vector_is_zero_with_a_finite_gradient():
 def test_hand_written_gradients_equal_finite_differences_of_the_oracle():
     """Covers the recurrence, the softmax, the convolution and the cosine."""
     example = Example()
-    model, text = example.model, example.text
-    slow = example.oracle
+    model, ids, slow = example.model, example.ids, example.oracle
 
     def likelihood(words, code):
         return slow.log_distributions(words, code)[np.arange(len(words)), words]
 
     with tf.GradientTape(persistent=True) as tape:
-        reading = model(text, noise=NOISE, code=example.code)
+        logits, plan = model.writer(ids, example.code)
         cases = [
-            (log_probabilities(reading.logits, text.words), model.generator, likelihood),
-            (rewards.guider_objective(reading.plan, text, 4), model.predictor.guider,
-             lambda *x: slow.guider_objective(*x, 4)),
-            (model.discriminator(text), model.discriminator,
+            (weighted_likelihood(logits, ids, example.present).total, model.generator, likelihood),
+            (feature_matching.guider_objective(plan, 4)[example.present],
+             model.writer.predictor.guider, lambda *x: slow.guider_objective(*x, 4)),
+            (model.discriminator(ids), model.discriminator,
              lambda words, _: slow.discriminate(words)),
         ]  # fmt: skip
-    random = np.random.default_rng(0)
+    pairs = list(zip(example.sentences, example.code.numpy(), strict=True))
     for values, network, function in cases:
-        gradients = tape.gradient(values, [weight.value for weight in network.weights])
-        for weight, gradient in zip(network.weights, gradients, strict=True):
-            nudge, totals = 1e-6 * random.normal(size=weight.shape), []
-            for sign in (1, -1):
-                slow.w[weight.name] = weight.numpy() + sign * nudge
-                pairs = zip(example.sentences, example.code, strict=True)
-                totals.append(sum(np.sum(function(*pair)) for pair in pairs))
-            slow.w[weight.name] = weight.numpy()
-            slope = np.sum(tf.convert_to_tensor(gradient).numpy() * nudge)
-            assert slope == pytest.approx((totals[0] - totals[1]) / 2, rel=2e-3), weight.name
+        assert_slopes_agree(
+            tape.gradient(values, network.named_weights()),
+            slow,
+            lambda function=function: sum(np.sum(function(*pair)) for pair in pairs),
+        )
 
 
 def test_the_guider_moves_no_encoder_weight_and_the_generator_no_guider_weight(example):
-    model, text = example.model, example.text
+    model, ids = example.model, example.ids
     with tf.GradientTape(persistent=True) as tape:
-        reading = model(text, noise=NOISE)
-        matching = rewards.guider_objective(reading.plan, text, 4)
-        likelihood = log_probabilities(reading.logits, text.words)
+        encoding = model.encoder(ids)
+        logits, plan = model.writer(ids, model.infer(encoding, NOISE).value, encoding=encoding)
+        matching = feature_matching.guider_objective(plan, 4)
+        likelihood = weighted_likelihood(logits, ids, example.present).total
 
     def reached(value):
-        gradients = tape.gradient(value, [weight.value for weight in model.weights])
-        pairs = zip(model.weights, gradients, strict=True)
-        return {weight.name.split(".")[0] for weight, gradient in pairs if gradient is not None}
+        gradients = tape.gradient(value, model.named_weights())
+        return {name.split(".")[0] for name, found in gradients.items() if found is not None}
 
     assert reached(matching) == {"guider"}
     assert reached(likelihood) == {"generator", "posterior", "encoder"}
 
 
-def test_extra_padding_changes_nothing(example):
-    def losses(ids):
-        text = pack(ids)
-        reading = example.model(text, noise=NOISE, dropout=Dropout(NOISE, 0.3), trains_encoder=True)
-        return [log_probabilities(reading.logits, text.words), reading.encoding.order_loss]
+@pytest.mark.parametrize("samples", [0, 10], ids=["full softmax", "sampled softmax"])
+def test_a_sentences_loss_depends_on_neither_padding_nor_batch_nor_tiling(
+    toy_file, monkeypatch, samples
+):
+    """The whole of pretraining's, with dropout, and its gradient."""
+    training = toy.text_job(toy_file, model="vae_g", dropout=0.3, softmax_samples=samples)
+    model, stage = toy.randomise(training.model, scale=0.3), training.stages[0]
+    ids = toy.random_ids(np.random.default_rng(0), training.words, batch=80)
+    assert np.count_nonzero(ids) > devices.PROCESSOR.softmax_rows(training.words, 80)
 
-    np.testing.assert_array_equal(
-        losses(example.ids), losses(np.pad(example.ids, [(0, 0), (0, 7)]))
-    )
+    def measured(ids, first=0):
+        with tf.GradientTape() as tape:
+            batch, noise = Batch.of({"ids": ids}), Noise(NOISE.key, 80, first, len(ids))
+            loss, _ = stage.loss(batch, noise, 0.0)
+        parts = [loss, *stage.optimizers[0].gradients(tape, loss)]
+        return np.concatenate(list(map(np.ravel, parts)))
+
+    assert len(model.weights) == len(stage.optimizers[0].weights)
+    monkeypatch.setattr(devices, "tiling", lambda: devices.PROCESSOR)
+    expected, wider = measured(ids), measured(np.pad(ids, [(0, 0), (0, 7)]))
+    apart = measured(ids[:1, : np.count_nonzero(ids[0])]) + measured(ids[1:], first=1)
+    monkeypatch.setattr(devices, "tiling", lambda: devices.GPU)
+    for found in (wider, apart, measured(ids)):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"discount": 0.0},
+        {"discount": 0.9, "average_rewards": False},
+        {"discount": 0.6, "kl_weight": 0.5},
+    ],
+    ids=str,
+)
+def test_equation_14_from_the_flags_to_the_gradient(toy_file, options):
+    """Equations 10 and 11, the baseline and the KL penalty weigh each word, as constants."""
+    training = toy.text_job(toy_file, **options, batch_size=BATCH, lookahead=2)
+    model, stage = training.model, training.stages[-1]
+    start = oracle.Oracle(toy.randomise(model, 1, 0.3))
+    stage.begin(lambda: snapshot(model.named_weights()))
+    toy.randomise(model.generator, 2, 0.3).bias.assign_add(2 * tf.one_hot(END, model.words))
+    now, columns = oracle.Oracle(model), stage.batch(0, 1.0)
+    with tf.GradientTape(persistent=True) as tape:
+        columns |= stage.draw(Batch.of(columns), NOISE)
+        earned = [x for name, x in columns.items() if name.endswith(("reward", "ratios"))]
+        tape.watch(earned)
+        loss, _ = stage.reward_loss(Batch.of(columns), NOISE)
+    assert all(gradient is None for gradient in tape.gradient(loss, earned))
+
+    ids, codes = columns["samples"].numpy(), columns["code"].numpy()
+    present, cases = ids != PAD, [(x[x != PAD], z) for x, z in zip(ids, codes, strict=True)]
+    assert len(set(present.sum(1))) > 2
+
+    def by_word(function):
+        found = np.zeros(ids.shape)
+        found[present] = np.concatenate([function(*case) for case in cases])
+        return found
+
+    def q(words, code):
+        values = np.array(oracle.discounted(now.feature_rewards(words, code, 2), discount))
+        if options.get("average_rewards", True):
+            values /= oracle.discounted(np.ones(len(words)), discount)
+        return values * oracle.sigmoid(now.discriminate(words))
+
+    def chosen(slow):
+        return by_word(lambda x, z: slow.sampling_distributions(x, z)[np.arange(len(x)), x])
+
+    discount, log_ratios = options["discount"], chosen(now) - chosen(start)
+    advantages = oracle.at_unit_size(oracle.leave_one_out(by_word(q), present)[present])
+    penalty = options.get("kl_weight", 0) * oracle.return_advantages(log_ratios, present)[present]
+    advantages = oracle.at_unit_size(advantages - penalty)
+
+    def expected():
+        return -advantages @ chosen(now)[present] / training.words_in_batch
+
+    assert float(loss) == pytest.approx(expected(), abs=1e-4)
+    assert_slopes_agree(tape.gradient(loss, model.generator.named_weights()), now, expected)
+    if "kl_weight" in options:
+        total, count = stage.reward_logs(Batch.of(columns))["policy_kl"].numpy()
+        assert total / count == pytest.approx(log_ratios.sum(1).mean(), rel=1e-4)
 
 
 def test_the_kl_term_is_the_mean_log_ratio(example):
-    features = tf.repeat(example.reading.encoding.sentences[:1] * 3, 50_000, 0)
+    features = tf.repeat(example.model.encoder(example.ids).sentences[:1] * 3, 50_000, 0)
     code = example.model.posterior(features, Noise.whole(0, 0, 50_000).normal("z", 3))
     assert code.kl[0] > 0.1
     assert -np.mean(code.log_ratio) == pytest.approx(code.kl[0].numpy(), rel=0.03)
 
 
 def test_the_likelihood_bound_rises_to_the_integral_over_the_code():
-    model = toy.randomise(TextModel(TextSettings(**toy.TINY | {"latent_size": 1}), WORDS), 2)
+    model = random_model(WORDS, 1, latent_size=1)
     slow, words = oracle.Oracle(model), np.array([7, 9, 8, END])
     grid = np.linspace(-6, 6, 241)
     joint = [slow.log_distributions(words, z[None])[range(4), words].sum() - z**2 / 2 for z in grid]

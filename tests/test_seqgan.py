@@ -3,47 +3,89 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from guider.tasks import rollouts
 
 from guider.data.vocabulary import END, PAD
+from guider.jobs.text.methods import seqgan
+from guider.jobs.text.sampling import Sampler
 from guider.nn.noise import Noise
-from guider.nn.sequences import pack
-from tests import toy
-from tests.graphs import host_only_operations
-from tests.test_learning import OPTIONS, valid_share
+from guider.nn.precision import compiled
+from tests import oracle, toy
+from tests.test_equations import random_model
+
+WORDS = 30
+OPTIONS = {
+    "batch_size": 32,
+    "learning_rate": 0.02,
+    "discriminator_learning_rate": 0.01,
+    "policy_learning_rate": 0.002,
+    "discriminator_size": 64,
+    "generator_steps": 1,
+    "rl_weight": 1.0,
+    "dropout": 0.0,
+}
 
 
-@pytest.mark.parametrize("rows_at_once", [1, 4000, 10**6])
-def test_rollouts_agree_with_completing_each_prefix_alone(toy_file, monkeypatch, rows_at_once):
-    monkeypatch.setattr(rollouts, "_ROWS_AT_ONCE", rows_at_once)
-    job = toy.text_job(toy_file, model="seqgan")
-    model, sampler = toy.randomise(job.model, scale=0.4), job.validator.sampler
-    model.generator.bias.assign_add(3 * tf.one_hot(END, model.words))  # short, so seldom cut off
-    ids = np.array([[7, 9, 8, END] + [PAD] * 10, [12, END] + [PAD] * 12], np.int32)
-    found = rollouts.rollout_values(model, tf.constant(ids), 600, Noise.whole(0, 0, 2)).numpy()
+@pytest.fixture(scope="module")
+def model():
+    model = random_model(WORDS, scale=0.4, model="seqgan")
+    model.generator.bias.assign_add(3 * tf.one_hot(END, WORDS))  # short, so seldom cut off
+    return model
 
-    def mean_verdict(rows):
-        return np.mean(tf.sigmoid(model.discriminator(pack(tf.constant(rows)))))
 
+@pytest.mark.parametrize("positions", [1, 3, 7])
+def test_rollouts_from_a_prefixs_state_are_those_from_reading_it_anew(
+    model, monkeypatch, positions
+):
+    """With the same random numbers, however many positions are completed side by side."""
+    ids = np.int32([[7, 9, 8, 20, END, PAD, PAD], [12, END, *[PAD] * 5], [5, 6, 7, 8, 9, 10, 11]])
+    noise, rollouts, slow = Noise.whole(0, 0, 3), 4, oracle.Oracle(model)
+    monkeypatch.setattr(seqgan, "_ROWS_AT_ONCE", positions * 3 * rollouts)
+    found = seqgan.rollout_values(model, tf.constant(ids), rollouts, noise)
     expected = np.zeros(ids.shape)
     for row, time in zip(*np.nonzero(ids), strict=True):
-        prefix = ids[row, : time + 1].tolist()
-        expected[row, time] = mean_verdict(list(sampler.sample(1000, prefix=prefix)))
+        place = time % positions
+        group = noise.numbered(time - place).repeated(positions * rollouts)
+        uniform = group.uniform("rollouts", 14).numpy().reshape(3, positions, rollouts, 14)
+        texts = [slow.complete(ids[row, : time + 1], None, u, 7) for u in uniform[row, place]]
+        expected[row, time] = np.mean([oracle.sigmoid(slow.discriminate(x)) for x in texts])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_compiled_rollouts_agree_with_sampling_after_each_prefix(model):
+    ids = np.array([[7, 9, 8, END] + [PAD] * 10, [12, END] + [PAD] * 12], np.int32)
+    values = compiled(
+        lambda ids: seqgan.rollout_values(model, ids, 600, Noise.whole(0, 0, 2)), "float32"
+    )
+    found, expected, sampler = (
+        values(ids).numpy(),
+        np.zeros(ids.shape),
+        Sampler(model, 8, "float32"),
+    )
+    for row, time in zip(*np.nonzero(ids), strict=True):
+        texts = list(sampler.sample(1000, prefix=ids[row, : time + 1].tolist()))
+        expected[row, time] = np.mean(model.realness(tf.constant(texts)))
     assert expected[ids != PAD].std() > 0.02
     np.testing.assert_allclose(found, expected, atol=0.015)
     np.testing.assert_allclose(found[ids == END], expected[ids == END], atol=1e-5)
 
 
+def valid_share(training):
+    sentences = map(training.corpus.vocabulary.decode, training.validator.sampler.sample(1000))
+    return np.mean([" ".join(words) in toy.VALID for words in sentences])
+
+
 def test_seqgan_raises_the_share_of_valid_sentences(toy_file):
-    job = toy.text_job(toy_file, **OPTIONS, model="seqgan")
-    assert job.model.predictor is None
+    training = toy.text_job(toy_file, **OPTIONS, model="seqgan")
+    assert training.model.writer.predictor is None
+    pretraining, discriminator, adversarial = training.stages
     for step in range(200):
-        job.stages[0].step(step, 0.5)
-        if step % 5 == 0 and valid_share(job) > 0.15:
+        pretraining.step(step, 0.5)
+        if step % 5 == 0 and valid_share(training) > 0.15:
             break
-    toy.train(job.stages[1], 200)
-    before = valid_share(job)
+    toy.train(discriminator, 200)
+    before = valid_share(training)
     for step in range(150):
-        job.stages[2].step(step, 0.5)
-    assert valid_share(job) > before + 0.3
-    assert not host_only_operations(job.stages[2].update)
+        adversarial.step(step, 0.5)
+    assert valid_share(training) > before + 0.3
+    for piece in (adversarial.drawing, adversarial.update):
+        assert piece.function.experimental_get_tracing_count() == 1

@@ -71,9 +71,9 @@ class Oracle(oracle.Oracle):
         return found
 
     def generator(self, words, masked, label):
-        leaning = self.of_label("generator.label_output", label)
+        favoured = self.of_label("generator.label_output", label)
         return [
-            self.distribution("generator", self.linear("generator.output.narrow", state) + leaning)
+            self.distribution("generator", self.linear("generator.output.narrow", state) + favoured)
             for state, _ in self.seq2seq("generator", masked, label, [START, *words[:-1]])
         ]
 

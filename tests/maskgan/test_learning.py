@@ -3,7 +3,6 @@ import pytest
 
 from guider.engine.checkpoints import restore, snapshot
 from maskgan import masking
-from tests.graphs import host_only_operations
 from tests.maskgan import toy
 from tests.toy import train
 
@@ -27,11 +26,11 @@ def test_64_examples_can_be_overfitted(tmp_path):
         learning_rate=0.01,
         varied_masks=0,
     )
-    windows = job.bench.train.fixed_windows(10)
+    windows = job.train.fixed_windows(10)
     assert len(windows.ids) == 64
     train(job.stages[0], 400)
     mask = masking.contiguous(windows.ids, 4, random)
-    assert job.bench.scorer.masked_perplexity(windows, mask) < 1.3  # chance is 40
+    assert job.scorer.masked_perplexity(windows, mask) < 1.3  # chance is 40
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +38,7 @@ def weak_start(reviews_file):
     job = toy.job(reviews_file, **RATES, stages="generator,discriminator")
     for step in range(200):
         job.stages[0].step(step, 0.5)
-        if step % 5 == 0 and toy.grammatical_share(job.bench) > 0.2:
+        if step % 5 == 0 and toy.grammatical_share(job) > 0.2:
             break
     train(job.stages[1], 100)
     assert job.stages[1].validate([]).metrics["discriminator_accuracy"] > 0.7
@@ -66,17 +65,17 @@ def test_each_objective_raises_the_share_of_grammatical_fills(reviews_file, weak
     # With an rl_weight of 1, any gain is the reward's and not cross entropy's.
     job = toy.job(reviews_file, **RATES, stages="adversarial", objective=objective, rl_weight=1)
     restore(job.model.named_weights(), weak_start)
-    before, (stage,) = toy.grammatical_share(job.bench), job.stages
+    before, (stage,) = toy.grammatical_share(job), job.stages
     for step in range(150):
         stage.step(step, 0.5)
-    assert toy.grammatical_share(job.bench) > before + 0.15
-    for traced in (stage.update, stage.rival.update):
-        assert traced.experimental_get_tracing_count() == 1
-        assert not host_only_operations(traced)
+    assert toy.grammatical_share(job) > before + 0.15
+    # The curriculum's masks and the two sides' turns need no further program.
+    pieces = filter(None, (stage.drawing, stage.update, stage.rival.drawing, stage.rival.update))
+    assert {piece.function.experimental_get_tracing_count() for piece in pieces} == {1}
 
 
 def test_hidden_labels_never_reach_training(reviews_file):
-    corpus = toy.job(reviews_file, stages="lm").bench.corpus
+    corpus = toy.job(reviews_file, stages="lm").corpus
     few = corpus.with_few_labels(20, seed=1)
     assert {name: len(split.labelled()) for name, split in few.splits.items()} == {
         "train": 16,
