@@ -9,7 +9,7 @@ import pytest
 from guider import api, caption, evaluate, generate, train
 from guider.errors import UserError
 from guider.jobs.caption import resnet
-from guider.jobs.caption.settings import CaptionSettings
+from guider.jobs.caption.run import StoredCaptionRun
 from guider.jobs.caption.stages import SelfCriticalTraining
 from guider.runs.folder import RunFolder
 from tests import toy as text_toy
@@ -126,7 +126,7 @@ def test_your_reward_gets_each_captions_picture_and_steers_it(run_dir, options, 
 def test_a_start_that_does_not_fit_is_refused(changes, message, run_dir, options, tmp_path):
     with pytest.raises(UserError, match=message):
         api.train(
-            **CaptionSettings.in_effect(options | changes), init_from=run_dir, run_dir=tmp_path
+            **StoredCaptionRun.in_effect(options | changes), init_from=run_dir, run_dir=tmp_path
         )
 
 

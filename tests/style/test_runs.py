@@ -110,19 +110,20 @@ def test_a_broken_run_ends_with_the_same_weights(run, options, tmp_path, monkeyp
 def test_your_reward_gets_each_transfers_source_and_steers_it(run, options, tmp_path):
     seen = []
 
-    def exclaims(transfers, sources):
-        seen.extend(zip(transfers, sources, strict=True))
-        return [text.endswith("!") for text in transfers]
+    def plain(transfers):
+        """Each style has two markers, and this prefers the first."""
+        return [any(first in text for first, _ in toy.MARKERS.values()) for text in transfers]
 
-    steering = {"policy_steps": 80, "policy_learning_rate": 0.01}
-    api.train(**options | steering, reward=exclaims, init_from=run.run_dir, run_dir=tmp_path)
-    assert np.mean([text.split()[:2] == source.split()[:2] for text, source in seen]) > 0.6
-    curve = RunFolder(tmp_path).read_progress().stages["transfer"].validation
-    assert curve[0]["reward"] < 0.4
-    scores = api.load(tmp_path).evaluate(
-        judge_steps=1, reward=lambda transfers: [text.endswith("!") for text in transfers]
-    )
-    assert min(scores["reward"], scores["validation_reward"]) > 0.7
+    def watching(transfers, sources):
+        seen.extend(zip(transfers, sources, strict=True))
+        return plain(transfers)
+
+    steering = {"policy_steps": 40, "policy_learning_rate": 0.005}
+    api.train(**options | steering, reward=watching, init_from=run.run_dir, run_dir=tmp_path)
+    assert np.mean([text.split()[:2] == source.split()[:2] for text, source in seen]) > 0.9
+    assert RunFolder(tmp_path).read_progress().stages["transfer"].validation[0]["reward"] < 0.7
+    scores = api.load(tmp_path).evaluate(judge_steps=1, reward=plain)
+    assert min(scores["reward"], scores["validation_reward"]) > 0.85
     assert scores["policy_kl"] > 0
 
 
