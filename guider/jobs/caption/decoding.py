@@ -30,7 +30,8 @@ class Captioner:
         self._compiled = functools.cache(self._compile)
 
     def __call__(self, features: np.ndarray, beam_size: int = 1) -> list[list[str]]:
-        write, found = self._compiled(beam_size), []
+        write = self._compiled(beam_size)
+        found: list[list[str]] = []
         rows = min(rounded_up(len(features), _FEWEST_ROWS), max(_ROWS // beam_size, 1))
         for part in (features[chunk].astype(np.float32) for chunk in chunks(len(features), rows)):
             ids = write(widened(part, part.shape[1], rows)).numpy()[: len(part)]
