@@ -157,7 +157,7 @@ class Steering(Study):
             "kl": log_ratios.mean(),
             "kl_standard_error": log_ratios.std(ddof=1) / len(texts) ** 0.5,
             "least_kl": least,
-            "kl_over_least": log_ratios.mean() / least if least > 0 else None,
+            "kl_over_least": log_ratios.mean() / least if least > 1e-9 else None,
             "seconds": record.seconds,
             "steps": record.steps,
             "step": run.step,
