@@ -161,11 +161,11 @@ def test_another_reward_cannot_resume_a_run(steered, steering):
         api.train(**steering, reward=red_words, run_dir=steered[0])
 
 
-def test_gmgan_takes_it_in_place_of_the_discriminator(toy_options, toy_run, tmp_path):
+def test_gmgan_takes_it_in_place_of_the_discriminator(toy_options, tmp_path):
     options = {k: v for k, v in toy_options.items() if k != "discriminator_size"}
-    options |= {"init_from": toy_run, "max_steps": 120, "validate_every": 120}
+    options |= {"max_steps": 200, "validate_every": 200}
     api.train(**options, reward=mentions_dog, run_dir=tmp_path)
-    assert list(RunFolder(tmp_path).read_progress().stages) == ["adversarial"]
+    assert list(RunFolder(tmp_path).read_progress().stages) == ["pretrain", "adversarial"]
     found = record(tmp_path, "adversarial")
     assert {"reward", "feature_reward"} <= found.training[-1].keys()
     assert found.validation[-1]["reward"] > found.validation[0]["reward"] + 0.3
