@@ -1,4 +1,4 @@
-"""The keywords of the Python interface, for editors. `python -m tests.write_keywords` writes it."""
+"""Keywords for editors, written by `python -m tests.write_keywords`."""
 
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from tests import toy
+import guider  # noqa: F401 (it quietens TensorFlow)
+from tests import compiling, toy
 from tests.caption import toy as caption_toy
 from tests.maskgan.toy import write_reviews
 from tests.style import toy as style_toy
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # the tests demand equal bits
 # Toy models spend their time being compiled, not run.
 os.environ.setdefault(
@@ -44,7 +44,14 @@ def toy_run(toy_options, tmp_path_factory):
     """A finished GMGAN run. Tests must not change it."""
     from guider import api
 
-    return api.train(**toy_options, run_dir=tmp_path_factory.mktemp("runs") / "toy")
+    with compiling.steps(compiled=True):
+        return api.train(**toy_options, run_dir=tmp_path_factory.mktemp("runs") / "toy")
+
+
+@pytest.fixture(scope="module")
+def uncompiled():
+    with compiling.steps(compiled=False):
+        yield
 
 
 @pytest.fixture(scope="session")

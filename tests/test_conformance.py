@@ -6,8 +6,10 @@ import pytest
 from guider import api
 from guider.engine.stage import Stage
 from guider.runs.folder import RunFolder
-from tests import replica_worker, toy
+from tests import compiling, replica_worker, toy
 from tests.jobs import METHODS
+
+pytestmark = pytest.mark.usefixtures("uncompiled")
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -41,7 +43,8 @@ def test_it_resumes_to_the_same_weights(method, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         api.train(**options, run_dir=tmp_path)
     api.train(**options, run_dir=tmp_path)
-    np.testing.assert_equal(*(RunFolder(run).read_checkpoint("latest") for run in (tmp_path, path)))
+    resumed, unbroken = (RunFolder(run).read_checkpoint("latest") for run in (tmp_path, path))
+    np.testing.assert_equal(resumed.arrays, unbroken.arrays)
 
 
 def opened(options, path):
@@ -73,8 +76,9 @@ def test_it_compiles_whole_and_two_replicas_make_the_same_update(
     name, on_two_replicas, toy_file, reviews_file
 ):
     cluster = replica_worker.cluster_of("one_device")
-    job = replica_worker.training(name, cluster, toy_file, reviews_file)
-    replica_worker.assert_same(on_two_replicas, name, replica_worker.first_steps(job))
+    with compiling.steps(compiled=True):
+        job = replica_worker.training(name, cluster, toy_file, reviews_file)
+        replica_worker.assert_same(on_two_replicas, name, replica_worker.first_steps(job))
     for stage in job.stages:
         for piece in filter(None, (stage.drawing, stage.update)):
             assert piece.function.get_concrete_function().function_def.attr["_XlaMustCompile"].b

@@ -9,9 +9,9 @@ import pytest
 
 from guider import api
 from guider.data import download
-from guider.jobs.text import datasets
 from guider.data.download import Remote, fetch
 from guider.errors import UserError
+from guider.jobs.text import datasets
 from tests import toy
 
 BODY = b"some text\n" * 100

@@ -20,6 +20,8 @@ from guider.runs.folder import RunFolder
 from maskgan.imdb import ARCHIVE, read_imdb
 from tests import kill_drill, test_loop, toy
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 
 def test_a_killed_trainer_resumes_to_the_same_weights(tmp_path):
     assert kill_drill.drill("maskgan", 2, tmp_path) == 2

@@ -13,6 +13,8 @@ from maskgan import train as maskgan_train
 from maskgan.settings import MaskGanSettings, ScoringSettings
 from tests import toy
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 
 @pytest.mark.parametrize("path", sorted(toy.ROOT.glob("flags/*/*.cfg")), ids=lambda path: path.stem)
 def test_a_flag_file_holds_valid_settings(path):

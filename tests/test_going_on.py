@@ -17,6 +17,8 @@ from maskgan import api as maskgan_api
 from tests import toy
 from tests.jobs import JOBS
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 
 class Trained:
     def __init__(self, name, folder):
@@ -117,7 +119,7 @@ def test_a_child_with_a_new_style_transfers_to_the_old_ones_as_its_parent_does(
     )
     parent, lines = (
         api.load(stored_runs / "style"),
-        ["The rice is vile today.", "our fish is okay ."],
+        ["The rice is vile today.", "our fish is super ."],
     )
     assert child.styles == ["aloof", "angry", "calm", "glad"] != parent.styles
     found = [[run.transfer(lines, to=to) for to in parent.styles] for run in (child, parent)]

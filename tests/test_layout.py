@@ -39,7 +39,7 @@ def test_every_folder_is_a_layer():
 @pytest.mark.parametrize("own", PACKAGES[:-1])
 def test_a_package_imports_none_above_it_and_only_the_cli_reads_flags(own):
     for path in ROOT.glob(f"{own}/**/*.py"):
-        for package, *inside in imported_by(path):
+        for package, *_ in imported_by(path):
             assert package not in PACKAGES[PACKAGES.index(own) + 1 :], path
             assert package != "absl" or path == ROOT / "guider/cli.py", path
 

@@ -1,6 +1,5 @@
 """Where commands read and write, and what they leave when they fail or meet another."""
 
-import dataclasses
 import os
 import re
 
@@ -15,6 +14,8 @@ from tests import toy
 from tests.caption import toy as caption_toy
 from tests.maskgan.toy import write_reviews
 from tests.style import toy as style_toy
+
+pytestmark = pytest.mark.usefixtures("uncompiled")
 
 
 def test_a_tilde_is_the_home_folder_in_every_command(stored_runs, tmp_path, monkeypatch):

@@ -17,6 +17,8 @@ from maskgan import api as maskgan_api
 from tests import toy
 from tests.caption import toy as caption_toy
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 JOBS = ("text", "caption", "style", "maskgan")
 NASTY = '<script>alert("x")</script>**x**$\\nope$'
 

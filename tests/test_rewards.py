@@ -15,6 +15,8 @@ from guider.runs.folder import RunFolder
 from guider.runs.plugins import take_plugins
 from tests import toy
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 REWARD_FILE = toy.ROOT / "examples/reward.py"
 DOG = f"{REWARD_FILE}:mentions_dog"
 BATCH = 32

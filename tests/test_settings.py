@@ -7,6 +7,8 @@ from guider.runs.settings import TrainingSettings
 from guider.runs.setup import Request
 from tests.jobs import JOBS
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 VARIANTS = [
     ("text", {}), ("text", {"model": "seqgan"}), ("text", {"model": "mle"}),
     ("text", {"reward": "feature"}), ("caption", {}),

@@ -135,7 +135,9 @@ def test_a_format_1_run_goes_on_with_a_longer_stage_even_without_latest(stopped)
     assert folder.checkpoint_hashes("pretrain") == before
 
 
-def test_a_setting_that_a_run_lacks_or_left_at_its_default_keeps_format_1s(stopped, monkeypatch, request):
+def test_a_setting_that_a_run_lacks_or_left_at_its_default_keeps_format_1s(
+    stopped, monkeypatch, request
+):
     folder = RunFolder(stopped["text"]["run_dir"])
     description = folder.read_json("run.json")
     del description["settings"]["window"]

@@ -14,6 +14,8 @@ from guider.runs.folder import RunFolder
 from guider.runs.judge_settings import JudgeSettings
 from tests import toy
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 
 def test_the_lm_score_exposes_bad_grammar_and_its_reverse_a_collapse(stored_runs):
     judges = TextJudges(

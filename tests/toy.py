@@ -81,7 +81,6 @@ def command(module, *arguments, **options):
 
 def text_job(train_file, cluster=None, **options):
     from guider.engine.cluster import Cluster
-    from guider.jobs.text.run import load_corpus
     from guider.jobs.text.run import StoredTextRun, load_corpus
     from guider.jobs.text.training import TextTraining
     from guider.runs.plugins import take_plugins

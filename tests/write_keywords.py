@@ -14,7 +14,7 @@ from maskgan import settings as maskgan
 from tests.toy import ROOT
 
 PATH = ROOT / "guider/keywords.py"
-HEAD = '''"""The keywords of the Python interface, for editors. `python -m tests.write_keywords` writes it."""
+HEAD = '''"""Keywords for editors, written by `python -m tests.write_keywords`."""
 
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike

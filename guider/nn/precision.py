@@ -5,6 +5,7 @@ import contextvars
 from collections.abc import Callable, Iterator
 
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 _precision = contextvars.ContextVar("precision", default=tf.float32)
 
@@ -44,7 +45,12 @@ def raw_product(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Ten
 
 def summed_outer_products(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """aᵀ b for a [N, m] and b [N, n], which is a kernel's gradient."""
-    return raw_product(tf.transpose(a), b)
+    if _precision.get() == tf.float32:
+        return tf.matmul(a, b, transpose_a=True)
+    # On a processor, XLA multiplies in bfloat16 only if the left side is stored row by row. Without
+    # a flat copy it would fold the transpose into a float32 product, at half the speed.
+    (flat,) = xla.optimization_barrier(tf.reshape(tf.transpose(operand(a)), [-1]))
+    return raw_product(tf.reshape(flat, [a.shape[1], -1]), b)
 
 
 def product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:

@@ -15,6 +15,8 @@ from guider.runs.folder import RunFolder
 from tests import toy as text_toy
 from tests.caption import toy
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 
 @pytest.fixture(scope="module", autouse=True)
 def small_resnet():

@@ -15,6 +15,8 @@ from guider.runs.folder import RunFolder
 from tests import toy as text_toy
 from tests.style import toy
 
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
 JUDGING = {"judge_steps": 150}
 
 
