@@ -11,7 +11,6 @@ from experiments import results_page
 from guider import api, report
 from guider.errors import UserError
 from guider.nn.feature_matching import feature_rewards
-from guider.nn.sequences import pack
 from guider.runs.folder import RunFolder
 from maskgan import api as maskgan_api
 from tests import toy
@@ -89,9 +88,8 @@ def test_the_rewards_shown_are_those_that_rl_would_give(stored_runs):
     _, samples = run.examine({"num_samples": 2, "seed": 3, "importance_samples": 0})
     assert [sample["text"] for sample in samples] == run.generate(len(samples), seed=3)
     ids = np.array([[*run.stored.vocabulary.encode(samples[4]["words"]), 2]], np.int32)
-    text = pack(ids)
-    plan = run.model.read(text, run._sampler.first_codes(5, 3)[4:]).plan
-    expected = feature_rewards(plan, text, run.settings.lookahead)[:-1]
+    plan = run.model.writer.predictor.plan(ids, run._sampler.prior(3)[4:5])
+    expected = feature_rewards(plan, run.settings.lookahead)[0, :-1]
     np.testing.assert_allclose(samples[4]["rewards"], expected, atol=1e-3)
 
 

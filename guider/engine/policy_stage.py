@@ -98,8 +98,8 @@ class PolicyStage(Stage):
         if not (self.rival and isinstance(settings, AdversarialSettings)):
             return logs
         rounds, into_round = divmod(step + 1, settings.generator_steps)
-        turns, last = 0 if into_round else settings.discriminator_steps, StepLogs()
-        for rival_step in range((rounds - 1) * turns, rounds * turns):
+        turns, last = settings.discriminator_steps, StepLogs()
+        for rival_step in () if into_round else range((rounds - 1) * turns, rounds * turns):
             last = self.rival.step(rival_step, fraction)
         return logs.joined(last, "discriminator_")
 
