@@ -74,7 +74,7 @@ _OWN_REWARD = {"user_reward": None, "select_by": "metric", "kl_weight": 0.0}
 FROZEN_DEFAULTS["text"] |= _OWN_REWARD | {
     "generator": None,
     "discriminator": None,
-    "policy_steps": 1000,
+    "policy_steps": 500,
 }
 FROZEN_DEFAULTS["caption"] |= _OWN_REWARD
 FROZEN_DEFAULTS["style"] |= _OWN_REWARD

@@ -11,7 +11,7 @@ from guider.runs.settings import RewardSettings
 
 
 class ReinforceSettings(TextSettings, RewardSettings):
-    policy_steps: int = length_option(1000, "The most steps of RL.")
+    policy_steps: int = length_option(500, "The most steps of RL.")
 
     def check(self) -> None:
         super().check()
