@@ -1,5 +1,6 @@
 """MaskGAN's fills, rewards and advantages, and its generator as a policy."""
 
+import dataclasses
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,12 +11,12 @@ from guider.data.vocabulary import END
 from guider.engine.policy import Inputs, Policy, held_out_rows
 from guider.engine.step import Batch, Columns, count
 from guider.nn.decoding import NEVER_WRITTEN, Choice, Decoder, decode
-from guider.nn.noise import Noise
+from guider.nn.noise import NO_DROPOUT, Dropout, Noise
 from guider.nn.precision import product
 from guider.nn.sequences import discounted_sums
 from guider.nn.softmax import Bars, Logits
 from maskgan.gaps import Gaps, as_batch
-from maskgan.models import Discriminator, Generator
+from maskgan.models import Context, Discriminator, Generator
 
 # A gap is exactly one word, so a fill cannot end the text.
 NEVER_FILLED = Bars((*NEVER_WRITTEN.ids, END))
@@ -33,6 +34,21 @@ def sample_fills(
     return decode(decoder, gaps.template, uniform, Choice(temperature, top_p, NEVER_FILLED))
 
 
+@dataclasses.dataclass(frozen=True)
+class EncodedBatch(Batch):
+    """With the generator's encoding of it, so that several losses share one pass."""
+
+    context: Context
+
+
+def context_of(
+    batch: Mapping[str, tf.Tensor], generator: Generator, dropout: Dropout = NO_DROPOUT
+) -> Context:
+    if isinstance(batch, EncodedBatch):
+        return batch.context
+    return generator.encode(Gaps.of(batch), dropout)
+
+
 class FillPolicy(Policy):
     bars = NEVER_FILLED
 
@@ -45,8 +61,7 @@ class FillPolicy(Policy):
         return {"samples": sample_fills(decoder, gaps, noise)}
 
     def logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
-        gaps = Gaps.of(batch)
-        return self.generator(batch["samples"], self.generator.encode(gaps), gaps)
+        return self.generator(batch["samples"], context_of(batch, self.generator), Gaps.of(batch))
 
     def real_logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
         return self.logits({**batch, "samples": batch["ids"]})

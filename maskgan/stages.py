@@ -68,7 +68,7 @@ def _cross_entropy(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Teacher forcing, on the hidden words only: the loss, and its log entry."""
     settings, generator, gaps = training.settings, training.model.generator, Gaps.of(batch)
-    context = generator.encode(gaps, encoder_dropout)
+    context = losses.context_of(batch, generator, encoder_dropout)
     logits = generator(gaps.ids, context, gaps, dropout=Dropout(noise, settings.dropout))
     total, words = sampled_likelihood(logits, gaps.ids, gaps.mask, settings.softmax_samples, noise)
     return -total / count(batch.whole["mask"]), sum_and_count(-words, gaps.mask)
@@ -249,7 +249,9 @@ class ActorCritic(AdversarialTraining):
         }
 
     def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
-        loss, logs = super().loss(batch, noise, fraction)
+        context = self.training.model.generator.encode(Gaps.of(batch))
+        encoded = losses.EncodedBatch(**vars(batch), context=context)
+        loss, logs = super().loss(encoded, noise, fraction)
         critic_loss, more = _critic_loss(self.training, batch, batch["reward"], batch["before"])
         return (loss, critic_loss), logs | more
 

@@ -8,7 +8,7 @@ from guider.errors import UserError
 from guider.runs.folder import RunFolder
 from guider.runs.options import Options, data_option, option, path_option
 
-USER_KL_WEIGHT = 0.3
+USER_KL_WEIGHT = 0.5
 MAX_SEED = 2**31 - 1
 PRECISIONS = ("auto", "float32", "bfloat16")
 _PRECISION_HELP = "Of matrix products; auto is bfloat16 where the hardware has it."
