@@ -160,7 +160,7 @@ class RewardSettings(PolicySettings, OwnRewardSettings):
     def implied(self) -> dict[str, Any]:
         if not self.user_reward:
             return {}
-        rates = {"policy_learning_rate": 3e-3, "rl_weight": 1.0, "kl_weight": USER_KL_WEIGHT}
+        rates = {"policy_learning_rate": 4e-4, "rl_weight": 1.0, "kl_weight": USER_KL_WEIGHT}
         return rates | {"select_by": "reward"}
 
 
