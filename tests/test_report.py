@@ -85,7 +85,7 @@ def test_users_text_stays_text(stored_runs, tmp_path, job):
 
 def test_the_rewards_shown_are_those_that_rl_would_give(stored_runs):
     run = api.load(stored_runs / "text", precision="float32")
-    _, samples = run.examine({"num_samples": 2, "seed": 3, "importance_samples": 0})
+    _, samples = run.examine({"num_samples": 2, "seed": 3, "importance_samples": 0}, None)
     assert [sample["text"] for sample in samples] == run.generate(len(samples), seed=3)
     ids = np.array([[*run.stored.vocabulary.encode(samples[4]["words"]), 2]], np.int32)
     plan = run.model.writer.predictor.plan(ids, run._sampler.prior(3)[4:5])

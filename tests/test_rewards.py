@@ -65,7 +65,7 @@ def scorer(pretrained):
 
 @pytest.fixture(scope="module")
 def steering(plain, pretrained):
-    steps = {"policy_steps": 120, "validate_every": 60}
+    steps = {"policy_steps": 300, "validate_every": 150}
     return plain | steps | {"model": "reinforce", "init_from": pretrained}
 
 
@@ -112,7 +112,7 @@ def test_a_larger_kl_weight_holds_the_policy_and_last_keeps_the_last(steered, st
     api.train(**steering, reward=mentions_dog, kl_weight=5, select_by="last", run_dir=tmp_path)
     held, free = record(tmp_path), record(steered[0])
     assert held.best_metrics["policy_kl"] < free.best_metrics["policy_kl"] / 4
-    assert held.best_step == held.steps == 120
+    assert held.best_step == held.steps == 300
 
 
 def test_weighted_and_per_word_rewards_steer_and_nll_selects_otherwise(steering, tmp_path):
