@@ -1,6 +1,7 @@
 import logging
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from tests.caption import toy as caption_toy
 from tests.maskgan.toy import write_reviews
 from tests.style import toy as style_toy
 
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # the tests demand equal bits
 # Toy models spend their time being compiled, not run.
 os.environ.setdefault(
