@@ -10,17 +10,6 @@ from guider.nn.noise import Noise
 from tests import toy
 from tests.toy import train
 
-OPTIONS = {
-    "batch_size": 32,
-    "learning_rate": 0.02,
-    "discriminator_learning_rate": 0.01,
-    "policy_learning_rate": 0.002,
-    "discriminator_size": 64,
-    "generator_steps": 1,
-    "rl_weight": 1.0,
-    "dropout": 0.0,
-}
-
 
 def valid_share(job):
     sentences = map(job.corpus.vocabulary.decode, job.validator.sampler.sample(1000))
@@ -29,7 +18,7 @@ def valid_share(job):
 
 @pytest.fixture(scope="module")
 def pretrained(toy_file):
-    job = toy.text_job(toy_file, **OPTIONS)
+    job = toy.text_job(toy_file, **toy.LEARNING)
     train(job.stages[0], 600)
     return job
 
@@ -59,7 +48,7 @@ def test_the_centre_moves_to_the_mean_feature(pretrained):
 def test_the_fast_path_reaches_the_plain_likelihood_within_one_percent(tmp_path):
     corpus, found = toy.write_corpus(tmp_path / "all.txt", len(toy.SENTENCES)), []
     for path in ({"precision": "bfloat16"}, {"softmax_samples": 0}):
-        job = toy.text_job(corpus, **toy.tiny(**OPTIONS | path, model="mle"))
+        job = toy.text_job(corpus, **toy.tiny(**toy.LEARNING | path, model="mle"))
         train(job.stages[0], 400)
         found.append(job.stages[0].validate([]).metrics["nll"])
     assert found[0] != found[1] == pytest.approx(found[0], rel=0.01)
@@ -67,7 +56,7 @@ def test_the_fast_path_reaches_the_plain_likelihood_within_one_percent(tmp_path)
 
 def weak_start(toy_file, pretrained, reward):
     """A generator that is mostly wrong, under a guider that knows the grammar."""
-    job = toy.text_job(toy_file, **OPTIONS, reward=reward)
+    job = toy.text_job(toy_file, **toy.LEARNING, reward=reward)
     for step in range(200):
         job.stages[0].step(step, 0.5)
         if step % 5 == 0 and valid_share(job) > 0.15:

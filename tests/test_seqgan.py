@@ -13,16 +13,6 @@ from tests import oracle, toy
 from tests.test_equations import random_model
 
 WORDS = 30
-OPTIONS = {
-    "batch_size": 32,
-    "learning_rate": 0.02,
-    "discriminator_learning_rate": 0.01,
-    "policy_learning_rate": 0.002,
-    "discriminator_size": 64,
-    "generator_steps": 1,
-    "rl_weight": 1.0,
-    "dropout": 0.0,
-}
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +65,7 @@ def valid_share(training):
 
 
 def test_seqgan_raises_the_share_of_valid_sentences(toy_file):
-    training = toy.text_job(toy_file, **OPTIONS, model="seqgan")
+    training = toy.text_job(toy_file, **toy.LEARNING, model="seqgan")
     assert training.model.writer.predictor is None
     pretraining, discriminator, adversarial = training.stages
     for step in range(200):

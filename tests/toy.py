@@ -36,6 +36,18 @@ TINY = {
     "precision": "float32",
 }
 
+# Rates at which each objective learns the grammar in a few hundred steps.
+LEARNING = {
+    "batch_size": 32,
+    "learning_rate": 0.02,
+    "discriminator_learning_rate": 0.01,
+    "policy_learning_rate": 0.002,
+    "discriminator_size": 64,
+    "generator_steps": 1,
+    "rl_weight": 1.0,
+    "dropout": 0.0,
+}
+
 
 def tiny(**options):
     """With only those of the small sizes that the model has."""
