@@ -1,5 +1,6 @@
 """The compiled pieces of our steps and of stock Keras's, as StableHLO text."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -9,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.baselines import StockLSTM
-from benchmarks.steps import HALF_WAY, steps_of_each_shape
+from benchmarks.steps import HALF_WAY, own_step, steps_of_each_shape
 from guider.engine.stage import Stage
 from guider.jobs.text.sampling import CHUNK, Sampler
 from guider.nn import devices
@@ -28,23 +29,27 @@ def _text(function: Any, *arguments: object) -> str:
 
 
 def stage_pieces(stage: Stage) -> Pieces:
-    """Its drawing, if it has one, and its update. A name ends in the widths that may vary."""
+    """Each piece at each shape that its steps take. A name ends in the widths that may vary."""
+    own_step(stage, 0)  # which makes the functions
+    kinds = {"draw": stage.drawing, "assess": stage.assessing, "update": stage.update}
     written = set()
     for step in steps_of_each_shape(stage):
-        columns, pieces = stage.batch(step, HALF_WAY), {}
-        if stage.drawing:
-            given = {name: columns[name] for name in stage.draws_from or columns}
-            columns = columns | stage.drawing(given, step)
-            pieces["draw"] = stage.drawing.function, given
-        columns = columns | stage.on_host(columns, step)
-        if not stage.update.function:  # its first call makes it
-            stage.update(columns, step, HALF_WAY, stage.drawing)
-        pieces["update"] = stage.update.function, columns
-        for kind, (function, inputs) in pieces.items():
+        with contextlib.ExitStack() as stack:
+            spies = {
+                kind: stack.enter_context(
+                    mock.patch.object(piece, "function", wraps=piece.function)
+                )
+                for kind, piece in kinds.items()
+                if piece
+            }
+            own_step(stage, step)
+        for kind, spy in spies.items():
+            inputs = spy.call_args.args[0]
             widths = {x.shape[1] for x in inputs.values() if len(x.shape) == 2 and _is_ids(x)}
             name = "_".join([kind, *map(str, sorted(widths))])
             if name not in written:
                 written.add(name)
+                function = kinds[kind].function  # type: ignore[union-attr]
                 yield name, _text(function, inputs, np.int64(step), np.float32(HALF_WAY))
 
 

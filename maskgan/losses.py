@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from guider.data.labelled import Windows
 from guider.data.vocabulary import END
-from guider.engine.policy import Inputs, Policy, held_out_rows
+from guider.engine.policy import Inputs, Policy, measured_rows
 from guider.engine.step import Batch, Columns, count
 from guider.nn.decoding import NEVER_WRITTEN, Choice, Decoder, decode
 from guider.nn.noise import NO_DROPOUT, Dropout, Noise
@@ -72,7 +72,7 @@ class FillPolicy(Policy):
 
 def held_out_inputs(windows: Windows, mask: np.ndarray) -> list[Inputs]:
     columns = as_batch(windows, mask)
-    return [Inputs({k: v[rows] for k, v in columns.items()}) for rows in held_out_rows(len(mask))]
+    return [Inputs({k: v[rows] for k, v in columns.items()}) for rows in measured_rows(len(mask))]
 
 
 def soft_fills(logits: Logits, discriminator: Discriminator, gaps: Gaps) -> tf.Tensor:

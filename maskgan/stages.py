@@ -261,7 +261,7 @@ class TeacherReinforce(AdversarialTraining):
 
     def __init__(self, training: MaskGanTraining) -> None:
         super().__init__(training, soft=True)
-        self.drawing = self.rival.drawing = None
+        self.drawing = self.assessing = self.rival.drawing = None
 
     def reward_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
         generator, discriminator = self.training.model.generator, self.training.model.discriminator

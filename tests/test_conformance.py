@@ -79,7 +79,4 @@ def test_it_compiles_whole_and_two_replicas_make_the_same_update(
     with compiling.steps(compiled=True):
         job = replica_worker.training(name, cluster, toy_file, reviews_file)
         replica_worker.assert_same(on_two_replicas, name, replica_worker.first_steps(job))
-    for stage in job.stages:
-        for piece in filter(None, (stage.drawing, stage.update)):
-            assert piece.function.get_concrete_function().function_def.attr["_XlaMustCompile"].b
-            assert piece.function.experimental_get_tracing_count() == 1
+    assert all(map(toy.compiles_whole, job.stages))

@@ -249,7 +249,7 @@ def test_equation_14_from_the_flags_to_the_gradient(toy_file, options):
     toy.randomise(model.generator, 2, 0.3).bias.assign_add(2 * tf.one_hot(END, model.words))
     now, columns = oracle.Oracle(model), stage.batch(0, 1.0)
     with tf.GradientTape(persistent=True) as tape:
-        columns |= stage.draw(Batch.of(columns), NOISE)
+        columns = toy.drawn(stage, columns, NOISE)
         earned = [x for name, x in columns.items() if name.endswith(("reward", "ratios"))]
         tape.watch(earned)
         loss, _ = stage.reward_loss(Batch.of(columns), NOISE)

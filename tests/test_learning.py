@@ -92,7 +92,7 @@ def test_only_the_rewarded_sentence_is_credited_in_any_order(toy_file, monkeypat
     for lucky in (0, 3, 5):
         verdicts = tf.where(tf.range(6) == lucky, 20.0, -20.0)
         monkeypatch.setattr(job.model.discriminator, "call", lambda _, v=verdicts: v)
-        drawn = stage.draw(Batch.of({"rows": np.arange(6)}), noise)
+        drawn = toy.drawn(stage, {"rows": np.arange(6)}, noise)
         credited = (stage.advantages(Batch.of(drawn)) > 1e-3) & (drawn["samples"] != 0)
         assert set(np.nonzero(credited)[0]) == {lucky}
 

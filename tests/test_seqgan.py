@@ -77,5 +77,4 @@ def test_seqgan_raises_the_share_of_valid_sentences(toy_file):
     for step in range(150):
         adversarial.step(step, 0.5)
     assert valid_share(training) > before + 0.3
-    for piece in (adversarial.drawing, adversarial.update):
-        assert piece.function.experimental_get_tracing_count() == 1
+    assert toy.compiles_whole(adversarial)

@@ -148,3 +148,21 @@ def train_with_breaks(train_run, breaks, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             train_run()
     train_run()
+
+
+def drawn(stage, columns, noise):
+    """With the stage's samples and its assessment of them, uncompiled."""
+    from guider.engine.step import Batch
+
+    columns = columns | stage.draw(Batch.of(columns), noise)
+    return columns | stage.assess(Batch.of(columns), noise)
+
+
+def compiles_whole(stage):
+    """Whether the steps that it has taken were XLA programs, each traced once."""
+    functions = [piece.function for piece in stage.pieces]
+    return all(
+        function.get_concrete_function().function_def.attr["_XlaMustCompile"].b
+        and function.experimental_get_tracing_count() == 1
+        for function in functions
+    )

@@ -32,7 +32,11 @@ class Policy(abc.ABC):
 
     @abc.abstractmethod
     def sample(self, batch: Batch, noise: Noise) -> Columns:
-        """The ids as "samples", and whatever `logits` will need."""
+        """The ids as "samples", and whatever `predictions` and `logits` will need."""
+
+    def predictions(self, batch: Mapping[str, tf.Tensor]) -> Columns:
+        """What `logits` needs of networks that RL leaves fixed, so that they run once."""
+        return {}
 
     @abc.abstractmethod
     def logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
@@ -52,13 +56,16 @@ class Policy(abc.ABC):
             self.logits(batch), batch["samples"], self.chosen(batch), self.bars
         )
 
+    def log_ratios(self, batch: Mapping[str, tf.Tensor], reference: "Policy") -> tf.Tensor:
+        return self.log_probabilities(batch) - reference.log_probabilities(batch)
+
 
 class Inputs(NamedTuple):
     columns: Columns
     sources: Sequence[str] | None = None  # of each example, for a user's reward
 
 
-def held_out_rows(count: int) -> np.ndarray:
+def measured_rows(count: int) -> np.ndarray:
     """[batches, rows]: a fixed draw of held-out examples, in batches of one size."""
     batches = min(-(-count // _HELD_OUT_ROWS), _HELD_OUT_BATCHES)
     return np.resize(np.random.default_rng(0).permutation(count), (batches, _HELD_OUT_ROWS))
@@ -122,7 +129,7 @@ class PolicyScorer:
         if self._reference in (None, sampler):
             return drawn["samples"], tf.zeros(1)
         assert self._reference
-        log_ratios = sampler.log_probabilities(drawn) - self._reference.log_probabilities(drawn)
+        log_ratios = sampler.log_ratios(drawn | sampler.predictions(drawn), self._reference)
         return drawn["samples"], tf.reduce_sum(log_ratios, 1)
 
     def _batches(self, sampler: Policy, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -104,14 +104,14 @@ class PolicyStage(Stage):
         return logs.joined(last, "discriminator_")
 
     def draw(self, batch: Batch, noise: Noise) -> Columns:
-        drawn = self.policy.sample(batch, noise)
-        drawn |= self.rewards({**batch, **drawn}, noise)
+        return self.policy.sample(batch, noise)
+
+    def assess(self, batch: Batch, noise: Noise) -> Columns:
+        found = self.policy.predictions(batch)
+        found |= self.rewards({**batch, **found}, noise)
         if self.reference:
-            own, frozen = (
-                p.log_probabilities({**batch, **drawn}) for p in (self.policy, self.reference)
-            )
-            drawn["log_ratios"] = own - frozen
-        return drawn
+            found["log_ratios"] = self.policy.log_ratios({**batch, **found}, self.reference)
+        return found
 
     def on_host(self, columns: Columns, step: int) -> Columns:
         if not self.user_rewards:

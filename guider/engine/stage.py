@@ -5,13 +5,14 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
+import numpy as np
 import tensorflow as tf
 
-from guider.engine.batching import Batches
+from guider.engine.batching import Batches, widened
 from guider.engine.cluster import Cluster
 from guider.engine.logs import Logs, StepLogs
 from guider.engine.optimizer import Adam
-from guider.engine.step import Batch, Columns, Drawing, Losses, Update
+from guider.engine.step import Batch, Columns, Drawing, Losses, Update, spec_of
 from guider.nn.layers import Network, Weights
 from guider.nn.noise import Noise
 from guider.runs.folder import Arrays
@@ -30,7 +31,7 @@ class Validation:
 
 
 class Stage(abc.ABC):
-    """A step is `batch`, then `draw` and `on_host` if the stage has them, then `loss`."""
+    """A step is `batch`, then `draw`, `assess` and `on_host` if the stage has them, then `loss`."""
 
     name: str
     time_share: float  # of --max_minutes, relative to the other stages
@@ -38,6 +39,8 @@ class Stage(abc.ABC):
     validate_every: int
     epoch_steps: int | None = None
     draws_from: Sequence[str] = ()  # the only columns that `draw` reads, if others vary in width
+    # Samples are drawn with room for the longest sentence. Most batches fit a narrower width.
+    sample_widths: Sequence[int] = ()
     # Also validate the weights that the stage starts from. They are kept if it does no better.
     validates_start = False
     needs_reward_model = False  # it is skipped if time ran out before that was reliable
@@ -56,6 +59,8 @@ class Stage(abc.ABC):
         self.rival: Stage | None = None  # which takes turns with it
         draws = type(self).draw is not Stage.draw
         self.drawing = Drawing(self.name, cluster, self.draw) if draws else None
+        assesses = type(self).assess is not Stage.assess
+        self.assessing = Drawing(self.name, cluster, self.assess) if assesses else None
         self.update = Update(self.name, cluster, self.loss, self.optimizers)
 
     def run_for_epochs(self, epochs: int, batches: Batches, least: int = 300) -> None:
@@ -69,6 +74,11 @@ class Stage(abc.ABC):
         for network in filter(None, networks):
             weights |= network.named_weights(trainable_only=True)
         self.optimizers.append(Adam(name or self.name, weights, rate, self.cluster.clip_norm))
+
+    @property
+    def pieces(self) -> list[Drawing | Update]:
+        """Its compiled parts, in the order of a step."""
+        return [piece for piece in (self.drawing, self.assessing, self.update) if piece]
 
     @property
     def all_optimizers(self) -> list[Adam]:
@@ -87,11 +97,28 @@ class Stage(abc.ABC):
 
     def step(self, step: int, fraction: float) -> StepLogs:
         """One update. `fraction` runs from 0 to 1 over the stage, and drives its schedules."""
-        columns = self.batch(step, fraction)
+        columns, specs = self.batch(step, fraction), dict[str, tf.TensorSpec]()
         if self.drawing:
             needed = {name: columns[name] for name in self.draws_from or columns}
-            columns = columns | self.drawing(needed, step)
-        return self.update(columns | self.on_host(columns, step), step, fraction, self.drawing)
+            drawn, specs = self.drawing(needed, step), dict(self.drawing.specs)
+            columns = self._trimmed(columns | drawn)
+            if self.assessing:
+                given = {name: columns[name] for name in needed | drawn}
+                columns |= self.assessing(given, step, specs)
+                specs |= self.assessing.specs
+        more = self.on_host(columns, step)
+        specs |= {name: spec_of(column, by_word=True) for name, column in more.items()}
+        return self.update(columns | more, step, fraction, specs)
+
+    def _trimmed(self, columns: Columns) -> Columns:
+        """If either the samples or the real "ids" are wide, both are, so few shapes compile."""
+        if len(self.sample_widths) < 2:
+            return columns
+        (usual, widest), samples = self.sample_widths, np.asarray(columns["samples"])
+        real = {name: columns[name] for name in columns.keys() & {"ids"}}
+        if samples[:, usual:].any() or any(ids.shape[1] > usual for ids in real.values()):
+            return columns | {name: widened(ids, widest) for name, ids in real.items()}
+        return columns | {"samples": samples[:, :usual]}
 
     @abc.abstractmethod
     def batch(self, step: int, fraction: float) -> Columns:
@@ -99,6 +126,10 @@ class Stage(abc.ABC):
 
     def draw(self, batch: Batch, noise: Noise) -> Columns:
         """More columns for this replica's rows, with no gradient. It is compiled."""
+        return {}
+
+    def assess(self, batch: Batch, noise: Noise) -> Columns:
+        """Like `draw`, from what that read and drew. Samples may have lost some padding."""
         return {}
 
     def on_host(self, columns: Columns, step: int) -> Columns:

@@ -5,6 +5,8 @@ on the host, stand between them.
 """
 
 import dataclasses
+import functools
+import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -21,7 +23,9 @@ from guider.nn.sequences import weights_of
 
 Columns = dict[str, tf.Tensor | np.ndarray]  # each has a row, or several, for each example
 Losses: TypeAlias = tf.Tensor | Sequence[tf.Tensor]  # one for each optimiser
+Specs = Mapping[str, tf.TensorSpec]
 
+NO_SPECS: Specs = types.MappingProxyType({})
 IDS = tf.TensorSpec([None, None], tf.int32)
 LABELS = tf.TensorSpec([None], tf.int32)
 
@@ -65,10 +69,10 @@ def count(counted: tf.Tensor) -> tf.Tensor:
     return tf.maximum(tf.reduce_sum(weights_of(counted)), 1.0)
 
 
-def _spec(column: tf.Tensor | np.ndarray) -> tf.TensorSpec:
-    """The width of ids and masks may vary, so that a step is traced once."""
+def spec_of(column: tf.Tensor | np.ndarray, by_word: bool = False) -> tf.TensorSpec:
+    """The width of ids, masks and values `by_word` may vary, so that a step is traced once."""
     kind, shape = tf.as_dtype(column.dtype), list(column.shape)
-    varies = len(shape) == 2 and not kind.is_floating
+    varies = len(shape) == 2 and (by_word or not kind.is_floating)
     return tf.TensorSpec([shape[0], None] if varies else shape, kind)
 
 
@@ -102,9 +106,9 @@ class _Piece:
     def _alone(self, total: int, signature: list) -> Callable:
         raise NotImplementedError
 
-    def _build(self, columns: Columns, specs: Mapping[str, tf.TensorSpec]) -> Callable:
+    def _build(self, columns: Columns, specs: Specs) -> Callable:
         total, cluster = Batch.of(columns).total, self._cluster
-        own = {name: specs.get(name) or _spec(column) for name, column in columns.items()}
+        own = {name: specs.get(name) or spec_of(column) for name, column in columns.items()}
         signature = [own, tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.float32)]
         if cluster.replicas == 1:
             return self._alone(total, signature)
@@ -137,14 +141,16 @@ class Drawing(_Piece):
         super().__init__(name, cluster)
         self._draw = lambda batch, noise, _: draw(batch, noise)
 
-    def __call__(self, columns: Columns, step: int) -> Columns:
-        self.function = self.function or self._build(columns, {})
+    def __call__(self, columns: Columns, step: int, specs: Specs = NO_SPECS) -> Columns:
+        self.function = self.function or self._build(columns, specs)
         return self.function(columns, step, 0.0)
 
-    def specs(self) -> Mapping[str, tf.TensorSpec]:
-        """Of its results, with the widths that vary left open."""
+    @functools.cached_property
+    def specs(self) -> Specs:
+        """Of its results that are not ids, with the widths that vary left open."""
         outputs = self.function.get_concrete_function().structured_outputs  # type: ignore[union-attr]
-        return tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), outputs)
+        floats = {name: x for name, x in outputs.items() if x.dtype.is_floating}
+        return {name: tf.TensorSpec(x.shape, x.dtype) for name, x in floats.items()}
 
     def _alone(self, total: int, signature: list) -> Callable:
         return self._compiled(self._draw, (total, 0, total), input_signature=signature)
@@ -176,10 +182,8 @@ class Update(_Piece):
         self._loss, self._optimizers = loss, optimizers
         self._log_names: list[str] = []
 
-    def __call__(
-        self, columns: Columns, step: int, fraction: float, drawing: Drawing | None
-    ) -> StepLogs:
-        self.function = self.function or self._build(columns, drawing.specs() if drawing else {})
+    def __call__(self, columns: Columns, step: int, fraction: float, specs: Specs) -> StepLogs:
+        self.function = self.function or self._build(columns, specs)
         means = self.function(columns, step, fraction)
         return StepLogs(self._log_names, [means])
 

@@ -11,7 +11,7 @@ from guider.nn import devices
 from guider.nn.noise import Noise
 from guider.nn.precision import operand, raw_product
 from guider.nn.sequences import padded_to
-from guider.nn.softmax import BARRED, Bars
+from guider.nn.softmax import BARRED, Bars, BiasedKernel
 
 NEVER_WRITTEN = Bars((PAD, START, UNKNOWN, MASK))
 # Colder than this is greedy in all but name, and would overflow the logits.
@@ -108,17 +108,17 @@ def next_word_logits(
     scale = 1.0 if choice.temperature is None else 1 / choice.temperature
     bias = tf.pad(decoder.bias * scale, [[0, width - size]])
     bars = tf.pad(choice.bars.anywhere(size), [[0, width - size]], constant_values=BARRED)
-    kernel = decoder.kernel
-    if kernel is not None:
-        kernel = operand(tf.pad(kernel * scale, [[0, width - size], [0, 0]]))
+    if decoder.kernel is not None:
+        kernel = tf.pad(decoder.kernel * scale, [[0, width - size], [0, 0]])
+        plain, joined = operand(kernel), BiasedKernel.of(kernel, bias + bars)
 
     def logits_at(vectors: tf.Tensor, gate: tf.Tensor | None, first: tf.Tensor) -> tf.Tensor:
         bars_now = bars + Bars.at_start(width, first)
-        if kernel is None:
+        if decoder.kernel is None:
             return padded_to(vectors * scale, width) + (bias + bars_now)
-        scores = raw_product(vectors, kernel, transpose_b=True)
         if gate is None:
-            return scores + (bias + bars_now)
+            return raw_product(joined.rows(vectors, first), joined.matrix, transpose_b=True)
+        scores = raw_product(vectors, plain, transpose_b=True)
         return (scores + bias) * padded_to(gate, width) + bars_now
 
     return logits_at

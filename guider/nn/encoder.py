@@ -72,7 +72,7 @@ class Encoder(Network):
 
         by_time = swap_batch_and_time(tf.stop_gradient(activations))
         empty = (tf.zeros_like(by_time[0]),)
-        peaks = swap_batch_and_time(scan(running_max, (by_time,), empty, empty)[0][0])
+        peaks = swap_batch_and_time(scan(running_max, (by_time,), empty)[0][0])
         order_loss = None
         if order is not None:  # the same words, so they are not multiplied again
             shuffled = self.convolution.activations(permuted(taps, order), ids)

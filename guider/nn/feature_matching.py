@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from guider.nn.encoder import Encoding
+from guider.nn.gradients import own_gradient
 from guider.nn.sequences import discounted_sums, shifted
 
 
@@ -21,7 +22,7 @@ class Plan(NamedTuple):
         return cls(encoding.before, encoding.after, prediction - encoding.before, prediction)
 
 
-@tf.custom_gradient
+@own_gradient
 def cosine(a: tf.Tensor, b: tf.Tensor) -> tuple:
     """Along the last axis. With a zero vector it is 0, and its gradient is finite."""
     a_square, b_square, dot = (tf.reduce_sum(x, -1, True) for x in (a * a, b * b, a * b))

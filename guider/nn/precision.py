@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python import xla
 
+from guider.nn.gradients import own_gradient
+
 _precision = contextvars.ContextVar("precision", default=tf.float32)
 
 
@@ -43,20 +45,31 @@ def raw_product(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Ten
     return tf.matmul(operand(a), operand(b), transpose_b=transpose_b, output_type=tf.float32)
 
 
+def transposed(matrix: tf.Tensor) -> tf.Tensor:
+    """A real copy. XLA would fold a plain transpose into each product, where it is slower."""
+    if _precision.get() == tf.float32:
+        return tf.transpose(matrix)
+    (flat,) = xla.optimization_barrier(tf.reshape(tf.transpose(operand(matrix)), [-1]))
+    return tf.reshape(flat, [matrix.shape[1], matrix.shape[0] or -1])
+
+
 def summed_outer_products(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """aᵀ b for a [N, m] and b [N, n], which is a kernel's gradient."""
     if _precision.get() == tf.float32:
         return tf.matmul(a, b, transpose_a=True)
-    # On a processor, XLA multiplies in bfloat16 only if the left side is stored row by row. Without
-    # a flat copy it would fold the transpose into a float32 product, at half the speed.
-    (flat,) = xla.optimization_barrier(tf.reshape(tf.transpose(operand(a)), [-1]))
-    return raw_product(tf.reshape(flat, [a.shape[1], -1]), b)
+    # On a processor, XLA multiplies in bfloat16 only if the left side is stored row by row.
+    return raw_product(transposed(a), b)
+
+
+def summed_rows(x: tf.Tensor) -> tf.Tensor:
+    """As a product, which reads bfloat16 with no float32 copy."""
+    return raw_product(tf.ones([2, tf.shape(x)[0]]), x)[0]
 
 
 def product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """[..., m] times [m, n]."""
 
-    @tf.custom_gradient
+    @own_gradient
     def multiply(rows: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             upstream = operand(tf.convert_to_tensor(upstream))
@@ -64,7 +77,7 @@ def product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
         return raw_product(rows, kernel), gradient
 
-    return by_rows(lambda rows: multiply(rows, tf.convert_to_tensor(kernel)), x)
+    return by_rows(lambda rows: multiply(rows, kernel), x)
 
 
 def by_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> tf.Tensor:

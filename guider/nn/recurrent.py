@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
 
+from guider.nn.gradients import own_gradient
 from guider.nn.layers import Linear, Network
 from guider.nn.noise import NO_DROPOUT, Dropout
-from guider.nn.precision import operand, raw_product, summed_outer_products
+from guider.nn.precision import (
+    by_rows,
+    operand,
+    raw_product,
+    summed_outer_products,
+    summed_rows,
+    transposed,
+)
 from guider.nn.sequences import Tensors, at_last, scan, swap_batch_and_time
 
 
@@ -15,10 +24,10 @@ def _rows(x: tf.Tensor) -> tf.Tensor:
 
 
 class Recurrent(Network):
-    """A subclass gives `cell`, which is element-wise. The state's first part is the output."""
+    """A subclass gives an element-wise `cell` and its gradient. The state's first part is the
+    output."""
 
     gates: int
-    adds_inputs = False  # `cell` reads only the sum of its two inputs, so they share a gradient
 
     def __init__(self, name: str, inputs: int, size: int) -> None:
         super().__init__(name)
@@ -27,73 +36,106 @@ class Recurrent(Network):
         self.kernel = self.weight("kernel", (size, self.gates * size), 0.5 * size**-0.5)
 
     @staticmethod
-    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> Tensors:
+    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+        """The new state, and what its gradient needs."""
+        raise NotImplementedError
+
+    @staticmethod
+    def cell_gradient(kept: Tensors, d_new: Tensors) -> tuple[Tensors, Tensors]:
+        """Of (`projected`, `recurrent`), or of both as one if they are only added, and of the
+        state, apart from its way through the kernel."""
         raise NotImplementedError
 
     def stepper(self) -> Callable[[tf.Tensor, Tensors], Tensors]:
         """One step, from an input that has been through `project`."""
         kernel = operand(self.kernel)
-        return lambda projected, state: self.cell(projected, raw_product(state[0], kernel), state)
+
+        def step(projected: tf.Tensor, state: Tensors) -> Tensors:
+            return self.cell(projected, raw_product(state[0], kernel), state)[0]
+
+        return step
 
     def call(self, inputs: tf.Tensor, state: Tensors) -> tf.Tensor:
         """[B, T, inputs] and the first state, in parts of [B, size], to outputs [B, T, size]."""
+        weights = self.project.kernel, self.project.bias, self.kernel
+        unroll = own_gradient(self._unroll)
+        return swap_batch_and_time(unroll(swap_batch_and_time(inputs), *weights, *state))
 
-        # The automatic gradient of a loop does one thin product for the kernel in every step.
-        # This one does a single large product after the loop.
-        @tf.custom_gradient
-        def unroll(projected: tf.Tensor, kernel: tf.Tensor, *first: tf.Tensor) -> tuple:
-            # Or a tape would record the loop as well.
-            projected, kernel, first = tf.nest.map_structure(
-                tf.stop_gradient, (projected, kernel, first)
-            )
-            kernel, gates = operand(kernel), projected[0]
+    def _unroll(
+        self,
+        inputs: tf.Tensor,
+        input_kernel: tf.Tensor,
+        bias: tf.Tensor,
+        kernel: tf.Tensor,
+        *first: tf.Tensor,
+    ) -> tuple[tf.Tensor, Callable]:
+        """The automatic gradient of a loop does thin products for the kernels in every step. This
+        one does a single large product for each, after the loop."""
+        inputs, input_kernel, kernel = map(operand, (inputs, input_kernel, kernel))
 
-            def forward(x: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
-                recurrent = raw_product(state[0], kernel)
-                new = self.cell(x[0], recurrent, state)
-                return (new[0], recurrent, *state), new
+        def forward(x: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
+            previous = operand(state[0])
+            new, kept = self.cell(x[0] + bias, raw_product(previous, kernel), state)
+            return (new[0], previous, *kept), new
 
-            like = first[0], gates, *first
-            (outputs, recurrents, *states), _ = scan(forward, (projected,), first, like)
+        projected = by_rows(lambda rows: raw_product(rows, input_kernel), inputs)
+        (outputs, previous, *kept), _ = scan(forward, (projected,), first)
+
+        def gradient(d_outputs: tf.Tensor) -> Tensors:
+            back = transposed(kernel)
 
             def backward(x: Tensors, d_new: Tensors) -> tuple[Tensors, Tensors]:
-                d_output, *sources = x
-                with tf.GradientTape() as tape:
-                    tape.watch(sources)
-                    new = self.cell(sources[0], sources[1], tuple(sources[2:]))
-                d_projected, d_recurrent, d_hidden, *d_rest = tape.gradient(
-                    new, sources, (d_new[0] + d_output, *d_new[1:])
-                )
-                through_kernel = raw_product(d_recurrent, kernel, transpose_b=True)
-                d_hidden = through_kernel if d_hidden is None else d_hidden + through_kernel
-                d_gates = (d_projected,) if self.adds_inputs else (d_projected, d_recurrent)
-                return d_gates, (d_hidden, *d_rest)
+                d_gates, d_state = self.cell_gradient(x[1:], (d_new[0] + x[0], *d_new[1:]))
+                d_gates = tuple(map(operand, d_gates))
+                return d_gates, (d_state[0] + raw_product(d_gates[-1], back), *d_state[1:])
 
-            def gradient(d_outputs: tf.Tensor) -> tuple:
-                sources = tf.convert_to_tensor(d_outputs), projected, recurrents, *states
-                zeros = tuple(map(tf.zeros_like, first))
-                like = (gates,) if self.adds_inputs else (gates, gates)
-                d_gates, d_first = scan(backward, sources, zeros, like, reverse=True)
-                d_kernel = summed_outer_products(_rows(states[0]), _rows(d_gates[-1]))
-                return d_gates[0], d_kernel, *d_first
+            zeros = tuple(map(tf.zeros_like, first))
+            sources = tf.convert_to_tensor(d_outputs), *kept
+            d_gates, d_first = scan(backward, sources, zeros, reverse=True)
+            d_projected = _rows(d_gates[0])
+            return (
+                by_rows(lambda rows: raw_product(rows, input_kernel, True), d_gates[0]),
+                summed_outer_products(_rows(inputs), d_projected),
+                summed_rows(d_projected),
+                summed_outer_products(_rows(previous), _rows(d_gates[-1])),
+                *d_first,
+            )
 
-            return outputs, gradient
+        return outputs, gradient
 
-        projected = self.project(swap_batch_and_time(inputs))
-        return swap_batch_and_time(unroll(projected, tf.convert_to_tensor(self.kernel), *state))
+
+def _sigmoid_or_tanh(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """(s, o) for each of an LSTM's gates, such that it is s tanh(s x) + o. That is one pass."""
+    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), size)
+    return scale, 1 - scale
 
 
 class LSTM(Recurrent):
     """The state is (h, c)."""
 
     gates = 4
-    adds_inputs = True
 
     @staticmethod
-    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> Tensors:
-        write, forget, candidate, read = tf.split(projected + recurrent, 4, 1)
-        memory = tf.sigmoid(forget) * state[1] + tf.sigmoid(write) * tf.tanh(candidate)
-        return tf.sigmoid(read) * tf.tanh(memory), memory
+    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+        scale, offset = _sigmoid_or_tanh(state[0].shape[1])
+        gates = tf.tanh((projected + recurrent) * scale) * scale + offset
+        write, forget, candidate, read = tf.split(gates, 4, 1)
+        memory = forget * state[1] + write * candidate
+        squashed = tf.tanh(memory)
+        return (read * squashed, memory), (gates, state[1], squashed)
+
+    @staticmethod
+    def cell_gradient(kept: Tensors, d_new: Tensors) -> tuple[Tensors, Tensors]:
+        (gates, old_memory, squashed), (d_hidden, d_memory) = kept, d_new
+        write, forget, candidate, read = tf.split(gates, 4, 1)
+        d_memory += d_hidden * read * (1 - squashed**2)
+        d_gates = (
+            d_memory * candidate * write * (1 - write),
+            d_memory * old_memory * forget * (1 - forget),
+            d_memory * write * (1 - candidate**2),
+            d_hidden * squashed * read * (1 - read),
+        )
+        return (tf.concat(d_gates, 1),), (0.0, d_memory * forget)
 
 
 class GRU(Recurrent):
@@ -102,13 +144,22 @@ class GRU(Recurrent):
     gates = 3
 
     @staticmethod
-    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> Tensors:
-        (keep, reset, new), (keep_h, reset_h, new_h) = (
-            tf.split(projected, 3, 1),
-            tf.split(recurrent, 3, 1),
-        )
-        candidate = tf.tanh(new + tf.sigmoid(reset + reset_h) * new_h)
-        return (candidate + tf.sigmoid(keep + keep_h) * (state[0] - candidate),)
+    def cell(projected: tf.Tensor, recurrent: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
+        edge = 2 * state[0].shape[1]
+        gates = tf.tanh((projected[:, :edge] + recurrent[:, :edge]) / 2) / 2 + 0.5  # the sigmoid
+        (keep, reset), recalled = tf.split(gates, 2, 1), recurrent[:, edge:]
+        candidate = tf.tanh(projected[:, edge:] + reset * recalled)
+        gap = state[0] - candidate
+        return (candidate + keep * gap,), (gates, recalled, candidate, gap)
+
+    @staticmethod
+    def cell_gradient(kept: Tensors, d_new: Tensors) -> tuple[Tensors, Tensors]:
+        (gates, recalled, candidate, gap), (d_hidden,) = kept, d_new
+        keep, reset = tf.split(gates, 2, 1)
+        d_candidate = d_hidden * (1 - keep) * (1 - candidate**2)
+        d_gates = d_hidden * gap * keep * (1 - keep), d_candidate * recalled * reset * (1 - reset)
+        sides = (tf.concat([*d_gates, last], 1) for last in (d_candidate, d_candidate * reset))
+        return tuple(sides), (d_hidden * keep,)
 
 
 class GRUStack(Network):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from guider.data.vocabulary import PAD, START
+from guider.nn.gradients import own_gradient
 
 Tensor = tf.Tensor
 Tensors = tuple[tf.Tensor, ...]
@@ -52,10 +53,10 @@ def at_last(x: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
 def permuted(x: tf.Tensor, order: tf.Tensor) -> tf.Tensor:
     """x[b, order[b, t]], whose gradient is a gather too, and no scatter."""
 
-    @tf.custom_gradient
+    @own_gradient
     def gathered(x: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            return tf.gather(tf.convert_to_tensor(upstream), tf.argsort(order), batch_dims=1)
+        def gradient(upstream: tf.Tensor) -> Tensors:
+            return (tf.gather(tf.convert_to_tensor(upstream), tf.argsort(order), batch_dims=1),)
 
         return tf.gather(x, order, batch_dims=1), gradient
 
@@ -81,13 +82,11 @@ def scan(
     step: Callable[[Tensors, Tensors], tuple[Tensors, Tensors]],
     inputs: Tensors,
     state: Tensors,
-    outputs_like: Tensors,
     reverse: bool = False,
 ) -> tuple[Tensors, Tensors]:
     """Runs `step(inputs, state) -> (outputs, state)` along the first axis of `inputs`.
 
-    `outputs_like` have the shapes and types of one step's outputs. The number of steps is known
-    when it is compiled, so a GPU never waits for the host.
+    The number of steps is known when it is compiled, so a GPU never waits for the host.
     """
     steps = inputs[0].shape[0] or tf.shape(inputs[0])[0]
 
@@ -97,6 +96,7 @@ def scan(
         written = tuple(out.write(time, x) for out, x in zip(outputs, values, strict=True))
         return count + 1, state, written
 
-    arrays = tuple(tf.TensorArray(x.dtype, steps, element_shape=x.shape) for x in outputs_like)
+    like, _ = step(tuple(x[0] for x in inputs), state)  # for its shapes; it is never computed
+    arrays = tuple(tf.TensorArray(x.dtype, steps, element_shape=x.shape) for x in like)
     _, state, arrays = tf.while_loop(lambda count, *_: count < steps, body, (0, state, arrays))
     return tuple(array.stack() for array in arrays), state

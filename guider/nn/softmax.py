@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from guider.data.vocabulary import END
 from guider.nn import devices
+from guider.nn.gradients import own_gradient
 from guider.nn.noise import Noise
 from guider.nn.precision import operand, product, raw_product, summed_outer_products
 from guider.nn.sequences import Tensors, weights_of
@@ -50,6 +51,25 @@ class Bars(NamedTuple):
     def at_start(size: int, first: tf.Tensor) -> tf.Tensor:
         """[..., size] to add to the logits of the words that are `first` in their sentence."""
         return tf.where(tf.expand_dims(first, -1) & (tf.range(size) == END), BARRED, 0.0)
+
+
+class BiasedKernel(NamedTuple):
+    """The bias and the first word's bar as further columns of a kernel, so that a product gives
+    the logits with no more passes over them. bfloat16 needs two columns to hold the bias."""
+
+    matrix: tf.Tensor  # [V, E + 4], an even width
+
+    @classmethod
+    def of(cls, kernel: tf.Tensor, bias: tf.Tensor) -> "BiasedKernel":
+        coarse = tf.bitcast(tf.bitcast(bias, tf.int32) & -(2**16), tf.float32)
+        more = coarse, bias - coarse, Bars.at_start(bias.shape[0], True), tf.zeros_like(bias)
+        return cls(operand(tf.concat([kernel, tf.stack(more, 1)], 1)))
+
+    @staticmethod
+    def rows(vectors: tf.Tensor, first: tf.Tensor) -> tf.Tensor:
+        """What it multiplies, for vectors [..., E] of words that may be `first`."""
+        ones = tf.ones_like(vectors[..., 0])
+        return tf.concat([vectors, tf.stack([ones, ones, ones * weights_of(first), ones], -1)], -1)
 
 
 class Likelihood(NamedTuple):
@@ -169,20 +189,16 @@ def _blockwise(
         rows = tf.gather(tf.reshape(x, [-1, *inner]), places)
         return tf.reshape(rows, [*tf.unstack(tf.shape(counted), 2), *inner])
 
-    @tf.custom_gradient
+    @own_gradient
     def run(vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, targets: tf.Tensor) -> tuple:
-        # Or a tape would record the loop as well.
-        vectors, kernel, bias, targets = map(tf.stop_gradient, (vectors, kernel, bias, targets))
-        rows, scores, kernel = in_blocks(vectors, width), in_blocks(targets), operand(kernel)
+        rows = BiasedKernel.rows(in_blocks(vectors, width), first is not None and in_blocks(first))
+        scores, kernel = in_blocks(targets), BiasedKernel.of(kernel, bias).matrix
         joins = in_blocks(tf.zeros_like(counted) if outside is None else outside)
-        starts = None if first is None else in_blocks(first)
         spare = tf.reshape(tf.range(tf.size(scores)) >= count, [-1, block])
         pulls = None if weights is None else tf.where(spare, 0.0, in_blocks(weights))
 
         def body(index: tf.Tensor, found: tf.Tensor, gradients: Tensors) -> tuple:
-            z = raw_product(rows[index], kernel, transpose_b=True) + bias
-            if starts is not None:
-                z += Bars.at_start(size, starts[index])
+            z = raw_product(rows[index], kernel, transpose_b=True)
             top = tf.reduce_max(z, 1, keepdims=True)
             odds = tf.exp(z - top)
             total = tf.reduce_sum(odds, 1)
@@ -190,26 +206,30 @@ def _blockwise(
             found = _put(found, index, -tf.where(joins[index], tf.nn.softplus(margin), margin))
             if pulls is None:
                 return index + 1, found, gradients
-            d_targets, d_rows, d_kernel, d_bias = gradients
+            d_targets, d_rows, d_kernel = gradients
             pull = pulls[index] * tf.where(joins[index], tf.sigmoid(margin), 1.0)
             # d z = scale * odds. The scale joins the thin side of each product.
             scale, thin = (-pull / total)[:, None], operand(odds)
             gradients = (
                 _put(d_targets, index, pull),
-                _put(d_rows, index, scale * raw_product(thin, kernel)),
+                _put(d_rows, index, scale * raw_product(thin, kernel)[:, :width]),
                 d_kernel + summed_outer_products(scale * rows[index], thin),
-                d_bias + tf.reduce_sum(scale * odds, 0),
             )
             return index + 1, found, gradients
 
-        zeros = tf.zeros_like(scores), tf.zeros_like(rows), tf.zeros([width, size]), tf.zeros(size)
+        zeros = (
+            tf.zeros_like(scores),
+            tf.zeros_like(rows[..., :width]),
+            tf.zeros(kernel.shape[::-1]),
+        )
         _, found, gradients = tf.while_loop(
             lambda index, *_: index < blocks, body, (0, zeros[0], () if pulls is None else zeros)
         )
         found = tf.where(counted, in_place(found), 0.0)
 
         def gradient(upstream: tf.Tensor, _: tf.Tensor) -> Tensors:
-            d_targets, d_rows, d_kernel, d_bias = gradients
+            d_targets, d_rows, d_joined = gradients
+            d_kernel, d_bias = d_joined[:width], d_joined[width]
             parts = in_place(d_rows, width), tf.transpose(d_kernel), d_bias, in_place(d_targets)
             return tuple(upstream * part for part in parts)
 

@@ -89,6 +89,7 @@ def test_equation_12_subtracts_the_greedy_captions_reward(caption_files):
     greedy = stage.metric(captions.padded(np.arange(2)), images)
     columns = {"images": images, "features": features}
     columns |= stage.drawing(columns, 0)
+    columns |= stage.assessing(columns, 0)
     columns |= stage.on_host(columns, 0)
     rewards = stage.metric(columns["samples"].numpy(), np.repeat(images, 2))
     assert min(greedy) > 0
@@ -142,7 +143,7 @@ def test_pretraining_learns_to_say_what_is_there(features, caption_files):
         changed, logs = changed_by(job, stage, 600 if stage.name == "tags" else 250)
         assert changed == owners[stage.name]
         assert logs[-1]["loss"] < 0.7 * logs[0]["loss"]
-        assert toy.compiles_whole(stage)
+        assert text_toy.compiles_whole(stage)
     assert logs[-1]["guider_objective"] > logs[0]["guider_objective"] + 0.5
     assert share_right(job) > 0.9
 
@@ -163,4 +164,4 @@ def test_the_reward_alone_improves_a_weak_captioner(model, metric, baseline, cap
     assert changed == {"generator"}
     assert np.mean(rewards[-20:]) > 1.2 * np.mean(rewards[:5])
     assert ("feature_reward" in logs[0]) == (model == "gmst")
-    assert toy.compiles_whole(policy)
+    assert text_toy.compiles_whole(policy)

@@ -55,13 +55,6 @@ def job(files, cluster=None, **options):
     return CaptionTraining(settings, load_corpus(settings), cluster or Cluster(settings), plugins)
 
 
-def compiles_whole(stage):
-    """Whether the steps that it has taken were XLA programs."""
-    pieces = filter(None, (stage.drawing, stage.update))
-    traced = [piece.function.get_concrete_function().function_def for piece in pieces]
-    return all(function.attr["_XlaMustCompile"].b for function in traced)
-
-
 def picture(index, size=(40, 30)):
     from PIL import Image
 

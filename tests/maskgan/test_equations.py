@@ -15,6 +15,7 @@ from maskgan.models import MaskGan
 from maskgan.scoring import Scorer, unique_ngrams
 from maskgan.settings import GuidedSampling, MaskGanSettings
 from maskgan.stages import stopping_rule
+from tests import toy as text_toy
 from tests.maskgan import toy
 from tests.maskgan.oracle import Oracle
 from tests.oracle import at_unit_size, discounted, log_softmax, return_advantages
@@ -180,7 +181,7 @@ def test_the_actors_and_the_critics_losses(reviews_file, discount, kl_weight):
     start = Oracle(randomise(model, 1, 0.2), training.settings)
     stage.begin(lambda: snapshot(model.named_weights()))
     now, columns = Oracle(randomise(model, 2, 0.2), training.settings), stage.batch(0, 1.0)
-    columns |= stage.draw(Batch.of(columns), noise)
+    columns = text_toy.drawn(stage, columns, noise)
     (actor, critic), _ = stage.loss(Batch.of(columns), noise, tf.constant(0.5))
 
     mask = columns["mask"]
@@ -206,7 +207,7 @@ def test_the_discriminators_loss_leaves_out_unknown_words(reviews_file):
     slow, columns = Oracle(randomise(training.model, 1, 0.2), training.settings), stage.batch(0, 0)
     ids, mask = columns["ids"], columns["mask"]
     ids[:, 3::2] = UNKNOWN
-    columns |= stage.draw(Batch.of(columns), noise)
+    columns = text_toy.drawn(stage, columns, noise)
     (loss, _), _ = stage.loss(Batch.of(columns), noise, tf.constant(0.0))
 
     def realness(rows):

@@ -3,6 +3,7 @@ import pytest
 
 from guider.engine.checkpoints import restore, snapshot
 from maskgan import masking
+from tests import toy as text_toy
 from tests.maskgan import toy
 from tests.toy import train
 
@@ -70,8 +71,7 @@ def test_each_objective_raises_the_share_of_grammatical_fills(reviews_file, weak
         stage.step(step, 0.5)
     assert toy.grammatical_share(job) > before + 0.15
     # The curriculum's masks and the two sides' turns need no further program.
-    pieces = filter(None, (stage.drawing, stage.update, stage.rival.drawing, stage.rival.update))
-    assert {piece.function.experimental_get_tracing_count() for piece in pieces} == {1}
+    assert text_toy.compiles_whole(stage) and text_toy.compiles_whole(stage.rival)
 
 
 def test_hidden_labels_never_reach_training(reviews_file):

@@ -17,7 +17,6 @@ from guider.nn.noise import Noise
 from guider.nn.softmax import log_probabilities
 from tests import oracle
 from tests import toy as text_toy
-from tests.caption.toy import compiles_whole
 from tests.style import toy
 
 
@@ -141,11 +140,11 @@ def test_rewards_teach_an_autoencoder_to_transfer(style_files):
     *earlier, policy = job.stages
     for stage in earlier:
         text_toy.train(stage, 120 if stage.name == "pretrain" else 300)
-        assert compiles_whole(stage)
+        assert text_toy.compiles_whole(stage)
     before = job.validate().metrics
     text_toy.train(policy, 300)
     after = job.validate().metrics
     assert before["accuracy"] < 0.4
     assert after["accuracy"] > 0.9
     assert after["source_bleu"] > 25
-    assert compiles_whole(policy)
+    assert text_toy.compiles_whole(policy)

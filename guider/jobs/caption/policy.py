@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from guider.data.sentences import Sentences
 from guider.data.vocabulary import Vocabulary
-from guider.engine.policy import Inputs, Policy, held_out_rows
+from guider.engine.policy import Inputs, Policy, measured_rows
 from guider.engine.step import Batch, Columns
 from guider.jobs.caption.corpus import Gallery
 from guider.jobs.caption.model import CaptionModel
@@ -28,8 +28,6 @@ def code_of(
 
 
 class CaptionPolicy(Policy):
-    """The guider is fixed in RL, so its predictions are made once, with the samples."""
-
     def __init__(
         self, model: CaptionModel, longest: int, siblings: int = 1, image_dropout: float = 0
     ) -> None:
@@ -40,10 +38,12 @@ class CaptionPolicy(Policy):
         model, rate = self.model, self._image_dropout if "images" in batch else 0
         code = tf.repeat(code_of(model, batch, Dropout(noise, rate)), self.siblings, 0)
         ids = write_freely(model.decoder(code), self.longest, noise.repeated(self.siblings))
-        drawn = {"samples": ids, "code": code}
-        if model.predictor:
-            drawn["prediction"] = model.predictor.plan(ids, code).prediction
-        return drawn
+        return {"samples": ids, "code": code}
+
+    def predictions(self, batch: Mapping[str, tf.Tensor]) -> Columns:
+        if not (predictor := self.model.predictor):
+            return {}
+        return {"prediction": predictor.plan(batch["samples"], batch["code"]).prediction}
 
     def logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
         return self.model.generator(batch["samples"], batch["code"], batch.get("prediction"))
@@ -62,5 +62,5 @@ def held_out_inputs(gallery: Gallery, vocabulary: Vocabulary) -> list[Inputs]:
             {"ids": ids[rows], "features": features[rows].astype(np.float32)},
             [images[row].name for row in rows],
         )
-        for rows in held_out_rows(len(images))
+        for rows in measured_rows(len(images))
     ]

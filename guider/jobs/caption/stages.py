@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from guider.data.vocabulary import PAD
 from guider.engine.advantages import sibling_advantages
-from guider.engine.batching import SentenceBatches
+from guider.engine.batching import SentenceBatches, sample_widths
 from guider.engine.cluster import Cluster
 from guider.engine.logs import Logs, sum_and_count
 from guider.engine.policy import Inputs, TextRewards
@@ -145,7 +145,8 @@ class SelfCriticalTraining(PolicyStage):
         self.steps, self.words_in_batch = settings.policy_steps, training.words_in_batch
         images = settings.batch_size // settings.samples_per_image
         self.batches = SentenceBatches(training.captions, images, settings.seed, self.name)
-        self.batches.widths = self.batches.widths[-1:]  # they are the smaller part of the step
+        self.sample_widths = sample_widths(training.captions, settings.batch_size)
+        self.batches.widths = self.sample_widths  # they are the smaller part of the step
         self.metric: Callable[[np.ndarray, np.ndarray], np.ndarray] = MetricReward(
             settings.reward_metric, corpus.references, corpus.owners
         )

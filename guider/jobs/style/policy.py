@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.sentences import Sentences
-from guider.engine.policy import Inputs, Policy, held_out_rows
+from guider.engine.policy import Inputs, Policy, measured_rows
 from guider.engine.step import Batch, Columns
 from guider.jobs.style.decoding import NEVER_TRANSFERRED, transfer_batch
 from guider.jobs.style.model import Content, Rewriter
@@ -53,5 +53,5 @@ def held_out_inputs(sources: Sources, lexicon: Lexicon, longest: int) -> list[In
             {"ids": ids[rows], "labels": sources.labels[rows].astype(np.int32)},
             [lexicon.tokenizer.join(sentences[row]) for row in rows],
         )
-        for rows in held_out_rows(len(sentences))
+        for rows in measured_rows(len(sentences))
     ]

@@ -80,8 +80,6 @@ class LatentTextModel(TextModel):
 
 
 class TextPolicy(Policy):
-    """The guider is fixed in RL, so its predictions are made once, with the samples."""
-
     def __init__(self, model: TextModel, longest: int) -> None:
         self.model, self._longest = model, longest
 
@@ -91,10 +89,13 @@ class TextPolicy(Policy):
         return write_freely(self.model.decoder(code, self._longest + 1), self._longest, noise), code
 
     def sample(self, batch: Batch, noise: Noise) -> Columns:
-        (ids, code), predictor = self.write(noise), self.model.writer.predictor
-        if predictor is None:
-            return {"samples": ids}
-        return {"samples": ids, "code": code, "prediction": predictor.plan(ids, code).prediction}
+        ids, code = self.write(noise)
+        return {"samples": ids, "code": code} if self.model.writer.predictor else {"samples": ids}
+
+    def predictions(self, batch: Mapping[str, tf.Tensor]) -> Columns:
+        if not (predictor := self.model.writer.predictor):
+            return {}
+        return {"prediction": predictor.plan(batch["samples"], batch["code"]).prediction}
 
     def logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
         ids = batch["samples"]

@@ -70,7 +70,8 @@ class DiscriminatorTraining(Stage):
         self.steps = settings.discriminator_pretrain_steps
         # Not by length: the samples are of mixed length, so that would give the real ones away.
         self.batches = training.batches(name, by_length=False)
-        self.batches.widths = self.batches.widths[-1:]  # as the samples', so padding tells nothing
+        # As wide as the samples, so that padding tells nothing.
+        self.sample_widths = self.batches.widths = training.sample_widths
         self.trains(discriminator, rate=settings.discriminator_learning_rate)
         self._logits = tf.function(
             lambda ids: discriminator(ids), input_signature=[IDS], autograph=False
@@ -131,6 +132,9 @@ class PolicyTraining(PolicyStage):
         )
         self.words_in_batch = training.words_in_batch
         self.batches = training.batches(name, by_length=True)
+        self.sample_widths = training.sample_widths
+        narrower = [width for width in self.batches.widths if width < self.sample_widths[0]]
+        self.batches.widths = narrower + self.sample_widths
         self.trains(model.generator, rate=settings.policy_learning_rate)
         self.rival = DiscriminatorTraining(training, "rival") if model.discriminator else None
 

@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.vocabulary import PAD
-from guider.engine.batching import SentenceBatches
+from guider.engine.batching import SentenceBatches, sample_widths
 from guider.engine.cluster import Cluster
 from guider.engine.logs import Logs, sum_and_count
 from guider.errors import UserError
@@ -32,6 +32,7 @@ class TextTraining:
         # A constant, so that a word weighs the same in a batch of short sentences as of long ones.
         self.words_in_batch = settings.batch_size * float(corpus.train.lengths.mean() + 1)
         self.longest, self.words = corpus.record["longest_sentence"], len(corpus.vocabulary)
+        self.sample_widths = sample_widths(corpus.train, settings.batch_size)
         keras.utils.set_random_seed(settings.seed)
         with cluster.strategy.scope():
             self.model = self.build_model(self.words)

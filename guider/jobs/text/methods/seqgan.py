@@ -32,14 +32,20 @@ class SeqGAN(Method):
             training,
             "adversarial",
             self.settings.adversarial_steps,
-            rewards=functools.partial(self.rewards, training.model),
+            rewards=functools.partial(self.rewards, training),
             values=lambda batch: batch["values"],
         )
         return [kit.Pretraining(training), kit.DiscriminatorTraining(training), policy]
 
-    def rewards(self, model: kit.TextModel, batch: kit.Columns, noise: kit.Noise) -> kit.Columns:
-        ids = batch["samples"]
-        values = rollout_values(model, ids, self.settings.rollouts, noise)
+    def rewards(
+        self, training: kit.TextTraining, batch: kit.Columns, noise: kit.Noise
+    ) -> kit.Columns:
+        import tensorflow as tf
+
+        ids, width = batch["samples"], training.longest + 1
+        roomy = tf.ensure_shape(kit.padded_to(ids, width), [ids.shape[0], width])
+        values = rollout_values(training.model, roomy, self.settings.rollouts, noise)
+        values = values[:, : tf.shape(ids)[1]]
         return {"values": values, "final_reward": kit.at_last(values, ids != PAD)}
 
 
@@ -72,7 +78,7 @@ def rollout_values(
     def score_group(group: tf.Tensor, state: tuple, values: tf.Tensor) -> tuple:
         first = group * positions
         words = tf.transpose(tf.slice(padded, [0, first], [batch, positions]))
-        states, state = kit.scan(advance, (words,), state, state)
+        states, state = kit.scan(advance, (words,), state)
         start = tf.nest.pack_sequence_as(decoder.state, list(map(by_rollout, states)))
         kept = first + offsets + 1
         uniform = noise.numbered(first).repeated(copies).uniform("rollouts", 2 * width)
