@@ -16,6 +16,13 @@ _FOLDER_LABELS = {"neg": "negative", "pos": "positive", "unsup": ""}
 _TFDS_LABELS = {0: "negative", 1: "positive", -1: ""}
 
 
+def imdb_files(folder: Path) -> dict[str, Path]:
+    """By name, those that `read_imdb` will read. There are none before the download."""
+    archive = folder / ARCHIVE
+    paths = [archive] if archive.exists() else sorted(folder.glob("imdb_reviews/*/*/*record*"))
+    return {path.relative_to(folder).as_posix(): path for path in paths}
+
+
 def read_imdb(folder: Path) -> dict[str, tuple[object, Iterable[Example]]]:
     """The unlabelled reviews are part of "train". Both sources give the same order."""
     archive = folder / ARCHIVE

@@ -6,36 +6,41 @@ from typing import Any
 
 from guider.data.glove import read_glove
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
-from guider.data.splits import NO_LABEL, NO_PARENT, ParentData
+from guider.data.splits import NO_LABEL, NO_PARENT, EncodedTexts, ParentData
 from guider.data.tables import folded, read_examples
+from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import Tokenizer
+from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
-from maskgan.imdb import read_imdb
+from maskgan.imdb import imdb_files, read_imdb
 from maskgan.settings import STAGES, MaskGanSettings
 
 
-def load_corpus(settings: MaskGanSettings, parent: ParentData = NO_PARENT) -> LabelledCorpus:
-    if settings.dataset:
-        sources = read_imdb(Path(settings.data_dir) / settings.dataset)
-    elif settings.train_file:
-        columns = settings.text_column, settings.label_column, settings.encoding
-        sources = {
-            split: (path, read_examples(path, *columns))
-            for split, path in settings.own_files().items()
-        }
-    else:
+def load_corpus(
+    settings: MaskGanSettings, parent: ParentData = NO_PARENT, cache: TextCache = NO_CACHE
+) -> LabelledCorpus:
+    if not (settings.dataset or settings.train_file):
         raise UserError("Give --dataset=imdb, or a --train_file.")
-    tokenizer = settings.chosen_tokenizer(Tokenizer())
-    return build_labelled_corpus(
-        sources, tokenizer, settings.vocab_size, settings.min_count, parent=parent
-    )
+    folder = Path(settings.data_dir, "imdb")
+    files = imdb_files(folder) if settings.dataset else settings.own_files()
+
+    def read() -> EncodedTexts:
+        tokenizer = settings.chosen_tokenizer(Tokenizer())
+        if settings.dataset:
+            return encode_texts(read_imdb(folder), tokenizer)
+        columns = settings.text_column, settings.label_column, settings.encoding
+        sources = {split: (path, read_examples(path, *columns)) for split, path in files.items()}
+        return encode_texts(sources, tokenizer)
+
+    texts = cache.get(files, settings.reading(), read)
+    return build_labelled_corpus(texts, settings.vocab_size, settings.min_count, parent=parent)
 
 
 def set_up(request: Request[MaskGanSettings], corpus: LabelledCorpus | None = None) -> Setup:
     settings, vectors = request.settings, None
-    data = corpus or load_corpus(settings, request.parent_data)
+    data = corpus or load_corpus(settings, request.parent_data, request.text_cache)
     if settings.glove_file:
         vectors = read_glove(Path(settings.glove_file), data.vocabulary)
         request.settings = settings.replace(embedding_size=vectors.shape[1])

@@ -1,19 +1,16 @@
 """A corpus of whole texts with labels, and the fixed-length windows that models read of it."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from guider.data.sentences import Sentences, Words, open_index
-from guider.data.splits import NO_LABEL, NO_PARENT, ParentData, Splitter
-from guider.data.tables import Example, folded
+from guider.data.sentences import Sentences
+from guider.data.splits import NO_LABEL, NO_PARENT, EncodedTexts, ParentData, Splitter
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import PAD, Vocabulary
 from guider.errors import UserError
-
-MAX_LABELS = 1000
 
 
 class Windows(NamedTuple):
@@ -92,28 +89,17 @@ class LabelledCorpus:
 
 
 def build_labelled_corpus(
-    sources: Mapping[str, tuple[object, Iterable[Example]]],
-    tokenizer: Tokenizer,
+    texts: EncodedTexts,
     vocab_size: int,
     min_count: int,
     max_length: int | None = None,
     parent: ParentData = NO_PARENT,
 ) -> LabelledCorpus:
-    """`sources` has the name and the examples of each split. Missing ones are held out.
+    """Missing splits are held out.
 
     A `max_length` makes it a corpus of sentences, in which longer training texts are skipped.
     """
-    splitter, seen = Splitter(parent), open_index()
-    assert seen[""] == NO_LABEL
-
-    def encoded(source: object, examples: Iterable[Example]) -> Iterator[tuple[Words, int]]:
-        for text, label in examples:
-            yield tokenizer.split(text), seen[folded(label)]
-            if len(seen) > MAX_LABELS + 1:
-                raise UserError(f"{source} has over {MAX_LABELS} labels. Check --label_column.")
-
-    for name, (source, examples) in sources.items():
-        splitter.add(name, source, encoded(source, examples))
+    splitter, seen, tokenizer = Splitter(texts, parent), texts.labels, texts.tokenizer
     if max_length:
         splitter.drop_long("train", max_length)
     splitter.separate()

@@ -1,14 +1,14 @@
-"""Encodes text, and divides it into training, validation and test splits that share nothing."""
+"""Divides text into training, validation and test splits that share nothing."""
 
-import array
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from guider.data.sentences import Sentences, Words, fingerprint, open_index
+from guider.data.sentences import Sentences
+from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import UNKNOWN, Vocabulary
 from guider.errors import UserError
 
@@ -67,32 +67,24 @@ class Split:
         return Split(self.sentences.where(keep), self.fingerprints[keep], self.labels[keep])
 
 
+@dataclasses.dataclass(frozen=True)
+class EncodedTexts:
+    """Before any text is dropped or held out, and any word made unknown."""
+
+    tokenizer: Tokenizer
+    words: list[str]  # in the order that they were met
+    labels: list[str]  # likewise, after the empty one
+    sources: dict[str, str]
+    splits: dict[str, Split]
+
+
 class Splitter:
-    """Call `add` for each source, then `separate`, then `choose_vocabulary`."""
+    """Call `separate`, then `choose_vocabulary`."""
 
-    def __init__(self, parent: ParentData = NO_PARENT) -> None:
-        self._parent = parent
-        self.splits: dict[str, Split] = {}
+    def __init__(self, texts: EncodedTexts, parent: ParentData = NO_PARENT) -> None:
+        self._words, self._sources, self._parent = texts.words, texts.sources, parent
+        self.splits = dict(texts.splits)
         self.record: dict[str, Any] = {}  # sizes, and what was skipped
-        self.index = open_index()
-        self._sources: dict[str, object] = {}
-
-    def add(self, name: str, source: object, examples: Iterable[tuple[Words, int]]) -> None:
-        """Takes (words, label) pairs. `source` names them in messages."""
-        fingerprints, labels = array.array("Q"), array.array("i")
-
-        def texts() -> Iterator[Iterator[int]]:
-            for words, label in examples:
-                if words:
-                    fingerprints.append(fingerprint(words))
-                    labels.append(label)
-                    yield map(self.index.__getitem__, words)
-
-        sentences = Sentences.from_ids(texts())
-        if not labels:
-            raise UserError(f"{source} is empty.")
-        self.splits[name] = Split(sentences, np.array(fingerprints), np.array(labels))
-        self._sources[name] = source
 
     def keep_only(self, name: str, keep: np.ndarray, key: str, reason: str) -> None:
         if not keep.any():
@@ -108,7 +100,7 @@ class Splitter:
 
     def words(self, name: str, rows: Iterable[int]) -> list[list[str]]:
         """Those sentences of a split, rare words and all."""
-        words, text = list(self.index), self.splits[name].sentences
+        words, text = self._words, self.splits[name].sentences
         return [[words[i] for i in text[row].tolist()] for row in rows]
 
     def held_out_words(self) -> dict[str, list[list[str]]]:
@@ -143,8 +135,8 @@ class Splitter:
         return np.union1d(self.splits["train"].fingerprints, self._parent.fingerprints)
 
     def choose_vocabulary(self, size: int, min_count: int) -> tuple[Vocabulary, np.ndarray]:
-        """From the training split alone. Also gives each word of `index` its id in it."""
-        words = list(self.index)
+        """From the training split alone. Also gives each word of the texts its id in it."""
+        words = self._words
         counts = self.splits["train"].sentences.counts(len(words))
         vocabulary = Vocabulary.commonest(
             words, counts, size, min_count, self._sources["train"], self._parent.words

@@ -5,7 +5,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 TOKENIZERS = ("text", "nltk", "spaces", "caption", "characters")
@@ -14,12 +14,16 @@ SPACE = "<space>"  # as a token among characters
 # Byte-order marks of joined files, soft hyphens, word joiners, NUL, DOS's end mark, zero-width
 # spaces, and a terminal's colour codes.
 _INVISIBLE = re.compile("[\ufeff\u00ad\u2060\x00\x1a\u200b]|\x1b\\[[0-9;]*m")
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LAYOUT_TAG = re.compile(r"</?(?:br|p|hr|i|b|u|em|strong)\s*/?>", re.IGNORECASE)
 _PUNCTUATION = "'\"`.?!,:;-()[]{}"
 _PART_OF_A_WORD = re.compile(r"n't|'\w{1,2}|ca|wo|ai|gon|wan|na", re.IGNORECASE)
 # Web and mail addresses, and names such as AT&T, with the marks around them.
 _ADDRESS = re.compile(r"([(\"\[]*)(\w+://\S*[\w/]|[\w.+-]+@[\w.-]*\w|\w+&\w+)([).,;:!?\"\]]*)")
+# Words that none of NLTK's rules looks into.
+_PLAIN_WORD = re.compile(
+    r"(?<![\w'])(?!cannot|gimme|gonna|gotta|lemme|wanna)([a-z]+)(?=$|[^\w']|'s)", re.IGNORECASE
+)
+_ANY_WORD = "é"
 _LOOSE_STOP = re.compile(r"(?<=[^\s.]) \.(?=[\s\"')]|$)")
 
 
@@ -36,6 +40,8 @@ def _nltk() -> tuple[Any, Any, Any]:
 
 
 def visible(text: str) -> str:
+    if text.rstrip("\n").isprintable():  # far quicker than the search
+        return text
     return _INVISIBLE.sub(lambda found: " " * (found[0] == "\u200b"), text)
 
 
@@ -44,7 +50,9 @@ def strip_layout(text: str) -> str:
 
 
 def _cleaned(text: str) -> str:
-    return strip_layout(text if text.isascii() else text.translate(_STRAIGHT_QUOTES))
+    for curly, straight in ("‘'", "’'", '“"', '”"'):
+        text = text.replace(curly, straight)
+    return strip_layout(text)
 
 
 def split_sentences(text: str) -> list[str]:
@@ -52,7 +60,11 @@ def split_sentences(text: str) -> list[str]:
     return _nltk()[0].tokenize(_cleaned(text))
 
 
-@functools.lru_cache(maxsize=2**20)
+@functools.lru_cache(maxsize=2**16)
+def _split_shape(shape: str) -> str:
+    return " ".join(_nltk()[1].tokenize(shape)).replace("%", "%%").replace(_ANY_WORD, "%s")
+
+
 def _split_piece(piece: str) -> list[str]:
     """Read as a sentence of its own, a piece loses its full stop wherever in a line it stands.
 
@@ -65,7 +77,11 @@ def _split_piece(piece: str) -> list[str]:
     if address := len(piece) < 2000 and _ADDRESS.fullmatch(piece):
         before, whole, after = address.groups()
         return [*_split_piece(before + "x")[:-1], whole, *_split_piece("x" + after)[1:]]
-    return _nltk()[1].tokenize(piece)
+    if not piece.isascii():
+        return _nltk()[1].tokenize(piece)
+    # NLTK is slow, and splits "(good)," as it does "(bad),": so it sees each shape only once.
+    parts = _PLAIN_WORD.split(piece)
+    return (_split_shape(_ANY_WORD.join(parts[::2])) % tuple(parts[1::2])).split()
 
 
 def _opening_quotes_marked(words: Sequence[str]) -> Iterator[str]:
@@ -102,19 +118,26 @@ class Tokenizer:
 
     def split(self, line: str, beside_more: bool = False) -> list[str]:
         """If the line is a part of a text, `beside_more`, the spaces at its ends may count."""
+        pieces = self.pieces(line, beside_more)
+        if self.kind not in ("text", "caption"):
+            return pieces
+        return list(itertools.chain.from_iterable(map(_remembering(self), pieces)))
+
+    def pieces(self, line: str, beside_more: bool = False) -> list[str]:
+        """Parts of a line whose words do not depend on each other."""
         line = unicodedata.normalize("NFC", visible(line))
         line = line.lower() if self.lowercase else line
-        if self.kind == "spaces":
-            return line.split()
         if self.kind == "characters":
             line = re.sub(r"\s+", " ", line if beside_more else line.strip())
             return [SPACE if character == " " else character for character in line]
         if self.kind == "nltk":
             return _nltk()[1].tokenize(line.strip())
-        words = itertools.chain.from_iterable(map(_split_piece, _cleaned(line).split()))
+        return (line if self.kind == "spaces" else _cleaned(line)).split()
+
+    def words_in(self, piece: str) -> list[str]:
         if self.kind == "caption":
-            return [word for word in words if word.strip(_PUNCTUATION)]
-        return list(words)
+            return [word for word in _split_piece(piece) if word.strip(_PUNCTUATION)]
+        return _split_piece(piece) if self.kind == "text" else [piece]
 
     def join(self, words: Sequence[str]) -> str:
         """Writes words the way the corpus was written."""
@@ -124,3 +147,8 @@ class Tokenizer:
             return "".join(" " if c == SPACE else c for c in words)
         line = _nltk()[2].detokenize(list(_opening_quotes_marked(words)))
         return _LOOSE_STOP.sub(".", line.replace("‘ ", "'"))
+
+
+@functools.cache
+def _remembering(tokenizer: Tokenizer) -> Callable[[str], list[str]]:
+    return functools.lru_cache(maxsize=2**20)(tokenizer.words_in)

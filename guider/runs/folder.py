@@ -243,7 +243,7 @@ class RunFolder:
         if not copy.exists():
             partial = copy.with_suffix(PARTIAL)
             shutil.rmtree(partial, ignore_errors=True)
-            left_out = _EARLIER, _LOCK, "tensorboard", "judges", "features.cache", f"*{PARTIAL}"
+            left_out = _EARLIER, _LOCK, "tensorboard", "judges", "*.cache", f"*{PARTIAL}"
             ignore = shutil.ignore_patterns(*left_out)
             shutil.copytree(self.path, partial, symlinks=True, ignore=ignore)
             partial.rename(copy)

@@ -46,6 +46,11 @@ class DataSettings(Options):
         lowercase = usual.lowercase if self.lowercase is None else self.lowercase
         return Tokenizer(self.tokenizer or usual.kind, lowercase)
 
+    def reading(self) -> dict[str, Any]:
+        """Those that decide which words and labels are read from the files."""
+        names = {"dataset", "tokenizer", "lowercase", "encoding", *Columns.names()}
+        return {name: value for name, value in self if name in names}
+
     @property
     def data_name(self) -> str:
         return self.dataset or Path(self.train_file or "").stem

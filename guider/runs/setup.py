@@ -9,6 +9,7 @@ import numpy as np
 
 from guider.data.sentences import Words
 from guider.data.splits import NO_PARENT, ParentData
+from guider.data.text_cache import TextCache
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
 from guider.errors import UserError
@@ -119,6 +120,7 @@ class Request(Generic[Settings]):
         settings_type = kind.settings_type_for(options.get("model"), self.plugins)
         typed = settings_type.create(options := _without_others(kind, settings_type, options))
         self._job, self.folder = kind.job, typed.folder()
+        self.text_cache = TextCache(self.folder.path / "text.cache")
         self._chosen = [k for k, value in typed.lasting().items() if value != typed.default(k)]
         self._resumed = kind(self.folder, self.plugins) if self.folder.holds_work() else None
         self._parent, self.parent_data, implied = None, NO_PARENT, typed.implied()
@@ -146,6 +148,7 @@ class Request(Generic[Settings]):
 
         def store_data() -> None:
             store_held_out()
+            self.text_cache.save()
             marks = {
                 "fingerprints": corpus.train_fingerprints,
                 "parent": self.parent_data.fingerprints,

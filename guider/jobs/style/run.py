@@ -1,5 +1,6 @@
 """What a style-transfer run reads, and what it keeps of its settings and its corpus."""
 
+import functools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,9 @@ from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpu
 from guider.data.sentences import Words
 from guider.data.splits import NO_PARENT, ParentData, note_share
 from guider.data.tables import Example, folded, read_examples
+from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import Tokenizer
+from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.jobs.style.datasets import PUBLISHED_SENTENCES, STYLE_SETS, StyleFiles
 from guider.jobs.style.settings import StyleDataSettings, StyleSettings
@@ -70,22 +73,29 @@ def _from_table(path: Path, settings: StyleDataSettings) -> Iterator[Example]:
         log.info("Skipped %d rows of %s that have no label.", unlabelled, path)
 
 
-def load_corpus(settings: StyleDataSettings, parent: ParentData = NO_PARENT) -> LabelledCorpus:
+def load_corpus(
+    settings: StyleDataSettings, parent: ParentData = NO_PARENT, cache: TextCache = NO_CACHE
+) -> LabelledCorpus:
+    files, by_style = settings.own_files(), {}
     sources: dict[str, tuple[object, Iterable[Example]]] = {
-        split: (path, _from_table(path, settings)) for split, path in settings.own_files().items()
+        split: (path, _from_table(path, settings)) for split, path in files.items()
     }
     if settings.dataset:
-        splits = STYLE_SETS[settings.dataset].files(Path(settings.data_dir, settings.dataset))
-        sources = {split: _from_files(files, settings.encoding) for split, files in splits.items()}
+        by_style = STYLE_SETS[settings.dataset].files(Path(settings.data_dir, settings.dataset))
     elif settings.style_files:
-        sources["train"] = _from_files(settings.files_by_style(), settings.encoding)
+        by_style = {"train": settings.files_by_style()}
     elif not settings.train_file:
         raise UserError(
             f"Give --style_files, --train_file, or a --dataset from: {', '.join(STYLE_SETS)}."
         )
+    for split, styles in by_style.items():
+        sources[split] = _from_files(styles, settings.encoding)
+        files |= {f"{split} {style}": path for style, path in styles.items()}
     tokenizer = settings.chosen_tokenizer(_YELP_TOKENIZER if settings.dataset else Tokenizer())
+    read = functools.partial(encode_texts, sources, tokenizer)
+    texts = cache.get(files, settings.reading(), read)
     corpus = build_labelled_corpus(
-        sources, tokenizer, settings.vocab_size, settings.min_count, settings.max_length, parent
+        texts, settings.vocab_size, settings.min_count, settings.max_length, parent
     )
     names, train = corpus.label_names, corpus.splits["train"]
     if len(names) < 2:
@@ -116,7 +126,7 @@ def read_by_style(
 
 def set_up(request: Request[StyleSettings]) -> Setup:
     settings, folder = request.settings, request.folder
-    corpus, references = load_corpus(settings, request.parent_data), []
+    corpus, references = load_corpus(settings, request.parent_data, request.text_cache), []
     # References follow the test files line by line, so they fit only the whole of those.
     if settings.dataset and "test_seen_by_parent" not in corpus.record:
         place, labels = Path(settings.data_dir, settings.dataset), corpus.splits["test"].labels

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from guider.data.files import describe_file, read_lines
+from guider.data.files import describe_file
 from guider.data.sentences import Sentences
-from guider.data.splits import NO_LABEL, NO_PARENT, ParentData, Splitter
+from guider.data.splits import NO_PARENT, EncodedTexts, ParentData, Splitter
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
 from guider.jobs.text.datasets import SplitFiles
@@ -28,21 +28,17 @@ class Corpus:
 
 def build_corpus(
     files: SplitFiles,
-    tokenizer: Tokenizer,
+    texts: EncodedTexts,
     *,
-    encoding: str | None,
     vocab_size: int,
     min_count: int,
     max_length: int,
     parent: ParentData = NO_PARENT,
 ) -> Corpus:
     """Any split that `files` lacks is held out of the training text."""
-    splitter = Splitter(parent)
+    splitter = Splitter(texts, parent)
     splits, record = splitter.splits, splitter.record
     record["files"] = {name: describe_file(path) for name, path in files.items()}
-    for name, path in files.items():
-        lines = read_lines(path, encoding)
-        splitter.add(name, path, ((tokenizer.split(line), NO_LABEL) for line in lines))
     record["sentences_in_train_file"] = len(splits["train"])
     for name in files:
         splitter.drop_long(name, max_length)
@@ -52,7 +48,7 @@ def build_corpus(
     record["longest_sentence"] = int(train.sentences.lengths.max())
     sampled = np.random.default_rng(0).permutation(len(train))
     return Corpus(
-        tokenizer,
+        texts.tokenizer,
         vocabulary,
         train.sentences.renumbered(new_ids),
         splitter.train_fingerprints(),

@@ -1,10 +1,15 @@
 """What a text-generation run keeps of its settings and its corpus."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
+from guider.data.files import read_lines
 from guider.data.splits import NO_PARENT, ParentData, note_share
+from guider.data.tables import Example
+from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import Tokenizer
+from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.jobs.text.corpus import Corpus, build_corpus
 from guider.jobs.text.datasets import DATASETS
@@ -16,7 +21,9 @@ from guider.runs.stored import StoredRun
 from guider.runs.writer_settings import SHAPE_SETTINGS
 
 
-def load_corpus(settings: TextDataSettings, parent: ParentData = NO_PARENT) -> Corpus:
+def load_corpus(
+    settings: TextDataSettings, parent: ParentData = NO_PARENT, cache: TextCache = NO_CACHE
+) -> Corpus:
     published = None
     if settings.dataset:
         dataset = DATASETS[settings.dataset]
@@ -26,10 +33,14 @@ def load_corpus(settings: TextDataSettings, parent: ParentData = NO_PARENT) -> C
         files, usual = settings.own_files(), Tokenizer()
     else:
         raise UserError(f"Give --train_file, or a --dataset from: {', '.join(DATASETS)}.")
+    sources = {
+        split: (path, (Example(line, "") for line in read_lines(path, settings.encoding)))
+        for split, path in files.items()
+    }
+    read = functools.partial(encode_texts, sources, settings.chosen_tokenizer(usual))
     corpus = build_corpus(
         files,
-        settings.chosen_tokenizer(usual),
-        encoding=settings.encoding,
+        cache.get(files, settings.reading(), read),
         vocab_size=settings.vocab_size,
         min_count=settings.min_count,
         max_length=settings.max_length,
@@ -42,7 +53,7 @@ def load_corpus(settings: TextDataSettings, parent: ParentData = NO_PARENT) -> C
 
 
 def set_up(request: Request[TextSettings]) -> Setup:
-    corpus = load_corpus(request.settings, request.parent_data)
+    corpus = load_corpus(request.settings, request.parent_data, request.text_cache)
 
     def store_data() -> None:
         for split, sentences in (corpus.held_out | {"train": corpus.train_sample}).items():
