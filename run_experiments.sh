@@ -22,7 +22,9 @@ steering        a keyword, a length and a rhyme as rewards, on COCO -> results/s
 results         writes docs/results.md and its pictures from results/
 fast_path       the default softmax and precision against the plain ones -> results/fast_path.json
 speed           the speed benchmark -> results/speed.json
+speed_float32   the same without bfloat16 -> results/speed_float32.json
 scale           the commands' waiting times, and ten times the usual sizes -> results/scale.json
+commands        the waiting times of each job's commands -> results/commands.json
 gpu_check       compares a step of each job on your GPU with the processor's, and times it
 paper_coco      coco with the paper's model, at full size (for a GPU; not run by us)
 paper_emnlp     emnlp, likewise (for a GPU; not run by us)
@@ -156,9 +158,19 @@ run_speed() {
   result speed "$python" -m benchmarks.speed --json --data_dir="$data"
 }
 
+run_speed_float32() {
+  need benchmarks
+  result speed_float32 "$python" -m benchmarks.speed --json --data_dir="$data" --precision=float32
+}
+
 run_scale() {
   need sotu
   result scale "$python" -m benchmarks.scale --data_dir="$data"
+}
+
+run_commands() {
+  need sotu
+  result commands "$python" -m benchmarks.commands --data_dir="$data"
 }
 
 run_gpu_check() {

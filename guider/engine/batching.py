@@ -111,6 +111,7 @@ class WindowBatches:
         self._documents, self._length = documents, length
         self._rows, self._starts = documents.tiles(length)
         self._batches = Batches(len(self._rows), size, seed, name)
+        self.per_epoch = self._batches.per_epoch
 
     def __call__(self, step: int) -> Windows:
         tiles, half = self._batches.rows(step), self._length // 2

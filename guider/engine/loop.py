@@ -235,7 +235,8 @@ class Trainer:
         record.validation_seconds = time.monotonic() - began
         record.overhead_seconds += record.validation_seconds
         self._state.write_results()
-        return validation.stop or record.validations_since_best >= self._settings.patience
+        own = math.inf if self._settings.validate_every else stage.patience
+        return validation.stop or record.validations_since_best >= min(self._settings.patience, own)
 
     def _finish(self, stage: Stage, stopped: bool) -> None:
         record, most = self._records[stage.name], self._most[stage.name]

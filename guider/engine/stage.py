@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
@@ -17,6 +18,8 @@ from guider.nn.layers import Network, Weights
 from guider.nn.noise import Noise
 from guider.runs.folder import Arrays
 from guider.runs.samples import Sample
+
+_FEWEST_STEPS_BETWEEN = 50  # validations
 
 History = Sequence[Mapping[str, float]]
 
@@ -38,6 +41,7 @@ class Stage(abc.ABC):
     steps: int  # unless a cap, the budget or early stopping ends it sooner
     validate_every: int
     epoch_steps: int | None = None
+    patience: float = math.inf  # validations without a gain, if fewer than --patience
     draws_from: Sequence[str] = ()  # the only columns that `draw` reads, if others vary in width
     # Samples are drawn with room for the longest sentence. Most batches fit a narrower width.
     sample_widths: Sequence[int] = ()
@@ -67,6 +71,11 @@ class Stage(abc.ABC):
         """Validates about once an epoch. A small corpus gets enough steps to learn something."""
         self.steps, self.epoch_steps = max(epochs * batches.per_epoch, least), batches.per_epoch
         self.validate_every = min(max(batches.per_epoch, 100), 2000)
+
+    def stop_when_overfitted(self, epoch_steps: int) -> None:
+        """Validates at least once an epoch, and ends after two epochs without a gain."""
+        self.validate_every = min(self.validate_every, max(epoch_steps, _FEWEST_STEPS_BETWEEN))
+        self.patience = max(2, math.ceil(2 * epoch_steps / self.validate_every))
 
     def trains(self, *networks: Network | None, rate: float, name: str | None = None) -> None:
         """Adds an optimiser for those networks."""

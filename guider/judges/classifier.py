@@ -86,6 +86,7 @@ class _Training(Stage):
         size, seed = cluster.batch_size, cluster.seed
         added = 0 if extra is None else size // 2
         self.real = WindowBatches(data.train, data.length, size - added, seed, "real")
+        self.stop_when_overfitted(self.real.per_epoch)
         self.added = None if extra is None else Batches(len(extra.ids), added, seed, "added")
         self.valid = data.valid.windows(*data.valid.tiles(data.length), data.length)
         self.trains(model, rate=settings.classifier_learning_rate)

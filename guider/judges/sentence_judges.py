@@ -136,6 +136,7 @@ class JudgeTraining(Stage):
         super().__init__(cluster)
         self.trains(judge, rate=judge.learning_rate)
         self.read_from(train, valid)
+        self.stop_when_overfitted(self.batches.per_epoch)
 
     def read_from(self, train: Documents, valid: Documents) -> None:
         self.train, self.valid = train, valid

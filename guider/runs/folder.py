@@ -147,7 +147,7 @@ class RunFolder:
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
         with whole_file(self.path / name) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            np.savez(file, **arrays)  # type: ignore[arg-type]
 
     def read_arrays(self, name: str) -> Arrays:
         with self.reading(name) as path, np.load(path, allow_pickle=False) as arrays:
