@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 from guider import keywords
-from guider.data.files import read_lines, user_path
+from guider.data.examples import read_texts
+from guider.data.files import user_path
 from guider.data.in_memory import as_files
 from guider.data.pictures import pictures_in
 from guider.data.saving import new_file
+from guider.data.spacing import bare
 from guider.errors import UserError, missing_extra
 from guider.jobs.caption import scoring as caption_scoring
 from guider.jobs.caption.features import extract, write_features
-from guider.jobs.caption.settings import ExtractionSettings, MeteorSettings
+from guider.jobs.caption.settings import CaptionTextSettings, ExtractionSettings
 from guider.jobs.table import GUIDER_JOBS, JOBS, job_of, refuse_foreign
 from guider.jobs.text import scoring as text_scoring
 from guider.jobs.text.settings import TextScoringSettings
@@ -99,14 +101,14 @@ def score(
     return cast(SampleScores, text_scoring.score(samples, references, training_text, settings))
 
 
-@with_keywords(MeteorSettings)
+@with_keywords(CaptionTextSettings)
 def score_captions(
     captions: Sequence[str],
     references: Sequence[Sequence[str]],
     **options: Unpack[keywords.ScoreCaptions],
 ) -> CaptionScores:
     """Scores any system's captions. `references` has a list of sentences for each."""
-    settings = MeteorSettings.create(options)
+    settings = CaptionTextSettings.create(options)
     return cast(CaptionScores, caption_scoring.score(captions, references, settings))
 
 
@@ -129,7 +131,7 @@ def prepare(**options: Unpack[keywords.Prepare]) -> dict[str, Any]:
         corpus = job.load_corpus(job.data_settings.create(flags))
     counts = dict(corpus.record)
     hashes = {f"{split}_sha256": file["sha256"] for split, file in counts.pop("files", {}).items()}
-    return counts | hashes | {"top_words": " ".join(corpus.vocabulary.words[:20])}
+    return counts | hashes | {"top_words": " ".join(map(bare, corpus.vocabulary.words[:20]))}
 
 
 @with_keywords(PageSettings)
@@ -155,7 +157,7 @@ def _sentences_to_rate(source: Path, settings: SheetSettings) -> list[str]:
         if settings.at_self_bleu is not None:
             temperature = run.temperature_at(settings.at_self_bleu, seed=seed, top_p=top_p)
         return run.generate(count, temperature=temperature, seed=seed, top_p=top_p)
-    lines = [" ".join(line.split()) for line in read_lines(source, settings.encoding)]
+    lines = [" ".join(line.split()) for line in read_texts(source, encoding=settings.encoding)]
     if len(lines := list(filter(None, lines))) < count:
         raise UserError(f"{source} has {len(lines)} sentences, fewer than --num_samples={count}.")
     return random.Random(seed).sample(lines, count)

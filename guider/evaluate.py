@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from guider import cli
+from guider.data.files import suffix_of
 from guider.errors import UserError
 from guider.jobs.job import Job
 from guider.jobs.table import GUIDER_JOBS, job_of
@@ -37,7 +38,7 @@ def _score_run(values: cli.Values, task: str | None) -> Mapping[str, Any]:
 
 
 def _score_files(values: cli.Values, task: str | None) -> Mapping[str, Any]:
-    is_json = values.get("samples", "").lower().endswith(".json")
+    is_json = suffix_of(values.get("samples", "")) == ".json"
     job = GUIDER_JOBS[task or ("caption" if is_json else "text")]
     if job.score_files is None:
         raise UserError("Give a --run_dir, whose judges and held-out sentences score the files.")

@@ -58,6 +58,8 @@ class Train(TypedDict, total=False):
     discriminator_pretrain_steps: int
     discriminator_learning_rate: float
     adversarial_steps: int
+    text_column: str
+    layout: str
     task: str
     max_length: int
     generator: Code
@@ -66,6 +68,7 @@ class Train(TypedDict, total=False):
     average_rewards: bool
     rollouts: int
     policy_steps: int
+    file_splits: bool
     images: str | PathLike[str] | None
     features_file: str | PathLike[str] | None
     extractor: str | None
@@ -79,8 +82,8 @@ class Train(TypedDict, total=False):
     image_dropout: float
     baseline: str
     samples_per_image: int
-    text_column: str
     label_column: str | None
+    missing_labels: str | Iterable[Any] | Mapping[str, Any]
     style_files: str | Iterable[Any] | Mapping[str, Any]
     attention: bool
     style_noise: bool
@@ -104,13 +107,16 @@ class Prepare(TypedDict, total=False):
     lowercase: bool | None
     vocab_size: int
     min_count: int
+    text_column: str
+    layout: str
     task: str
     max_length: int
+    file_splits: bool
     images: str | PathLike[str] | None
     features_file: str | PathLike[str] | None
     extractor: str | None
-    text_column: str
     label_column: str | None
+    missing_labels: str | Iterable[Any] | Mapping[str, Any]
     style_files: str | Iterable[Any] | Mapping[str, Any]
 
 
@@ -126,10 +132,12 @@ class Score(TypedDict, total=False):
     self_bleu_samples: int | None
     tokenizer: str
     lowercase: bool
+    keep_blanks: bool
 
 
 class ScoreCaptions(TypedDict, total=False):
     meteor: bool
+    tokenizer: str
 
 
 class ExtractFeatures(TypedDict, total=False):
@@ -221,8 +229,10 @@ class EvaluateStyle(TypedDict, total=False):
 
 class TrainMaskGan(TypedDict, total=False):
     text_column: str
-    label_column: str | None
     encoding: str | None
+    layout: str
+    label_column: str | None
+    missing_labels: str | Iterable[Any] | Mapping[str, Any]
     run_dir: str | PathLike[str] | None
     init_from: str | PathLike[str] | None
     seed: int
@@ -310,8 +320,10 @@ class Augment(TypedDict, total=False):
     top_p: float
     guidance: float
     text_column: str
-    label_column: str | None
     encoding: str | None
+    layout: str
+    label_column: str | None
+    missing_labels: str | Iterable[Any] | Mapping[str, Any]
     classifier_steps: int
     classifier_size: int
     classifier_layers: int

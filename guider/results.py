@@ -44,6 +44,7 @@ class SampleScores(TypedDict, total=False):
     self_bleu_sets: int
     empty_samples: int
     tokenizer: str
+    by_character: bool
     lowercase: bool
 
 
@@ -75,6 +76,7 @@ class CaptionScores(PolicyScores, total=False):
     train_images: int
     num_images: int
     beam_size: int
+    by_character: bool
     extractor: str | None
     features: str
     bleu_1: float

@@ -3,6 +3,7 @@
 python -m guider.transfer --run_dir=runs/yelp-guider --to=positive < sentences.txt
 """
 
+import functools
 import sys
 from collections.abc import Sequence
 
@@ -16,9 +17,9 @@ from guider.runs.settings import InputSettings, LoadingSettings
 def _transfer(values: cli.Values) -> None:
     style, encoding = values.pop("to", None), values.pop("encoding", None)
     StoredStyleRun(LoadingSettings.create(values).folder()).style_id(style)
-    if lines := stream_lines(sys.stdin.buffer, "standard input", encoding):
-        for line in api.load(task="style", **values).stream(lines, to=style):
-            print(line)
+    run = functools.cache(lambda: api.load(task="style", **values))
+    for lines in stream_lines(sys.stdin.buffer, "standard input", encoding):
+        print(*run().stream(lines, to=style), sep="\n", flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -7,7 +7,7 @@ from guider import keywords
 from guider.data.in_memory import as_files
 from guider.data.labelled import LabelledCorpus
 from guider.data.saving import new_file
-from guider.data.tables import read_examples, table_format, write_examples
+from guider.data.table_writer import table_format, write_table
 from guider.errors import UserError
 from guider.runs.documented import with_keywords
 from guider.runs.settings import LoadingSettings
@@ -55,9 +55,7 @@ def augment(
             raise UserError("Give both --input and --output.")
         source, target = Path(settings.input), new_file(settings.output, "--output")
         table_format(target)
-        real = list(
-            read_examples(source, settings.text_column, settings.label_column, settings.encoding)
-        )
+        real = list(settings.examples(source))
     if not real:
         raise UserError(f"{source} holds no examples.")
     for label in {example.label for example in real}:
@@ -66,4 +64,4 @@ def augment(
     from maskgan import augmentation
 
     columns = settings.text_column, settings.label_column or "label"
-    return write_examples(target, augmentation.augment(trained, real, settings), columns)
+    return write_table(target, augmentation.augment(trained, real, settings), columns)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from tqdm import tqdm
 
+from guider.data.examples import Example
 from guider.data.labelled import Documents
 from guider.data.sentences import Sentences, fingerprint
-from guider.data.tables import Example
 from guider.data.vocabulary import UNKNOWN
 from guider.engine.batching import chunks
 from guider.errors import UserError

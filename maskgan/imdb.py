@@ -6,11 +6,13 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from guider.data.tables import Example
+from guider.data.examples import Example
+from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
 
 ARCHIVE = "aclImdb_v1.tar.gz"
 URL = f"https://ai.stanford.edu/~amaas/data/sentiment/{ARCHIVE}"
+IMDB_TOKENIZER = Tokenizer("text")
 _REVIEW = re.compile(r"aclImdb/(train|test)/(neg|pos|unsup)/[^/]+\.txt$")
 _FOLDER_LABELS = {"neg": "negative", "pos": "positive", "unsup": ""}
 _TFDS_LABELS = {0: "negative", 1: "positive", -1: ""}

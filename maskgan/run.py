@@ -1,20 +1,21 @@
 """What a MaskGAN run reads, and what it keeps of its settings and its corpus."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import Any
 
 from guider.data.glove import read_glove
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
 from guider.data.splits import NO_LABEL, NO_PARENT, EncodedTexts, ParentData
-from guider.data.tables import folded, read_examples
+from guider.data.tables import folded
 from guider.data.text_cache import NO_CACHE, TextCache
-from guider.data.tokenizers import Tokenizer
+from guider.data.tokenizers import RAW
 from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
-from maskgan.imdb import imdb_files, read_imdb
+from maskgan.imdb import IMDB_TOKENIZER, imdb_files, read_imdb
 from maskgan.settings import STAGES, MaskGanSettings
 
 
@@ -27,12 +28,12 @@ def load_corpus(
     files = imdb_files(folder) if settings.dataset else settings.own_files()
 
     def read() -> EncodedTexts:
-        tokenizer = settings.chosen_tokenizer(Tokenizer())
+        usual = IMDB_TOKENIZER if settings.dataset else RAW
+        choose = functools.partial(settings.chosen_tokenizer, usual, parent.tokenizer)
         if settings.dataset:
-            return encode_texts(read_imdb(folder), tokenizer)
-        columns = settings.text_column, settings.label_column, settings.encoding
-        sources = {split: (path, read_examples(path, *columns)) for split, path in files.items()}
-        return encode_texts(sources, tokenizer)
+            return encode_texts(read_imdb(folder), choose)
+        sources = {split: (path, settings.examples(path)) for split, path in files.items()}
+        return encode_texts(sources, choose)
 
     texts = cache.get(files, settings.reading(), read)
     return build_labelled_corpus(texts, settings.vocab_size, settings.min_count, parent=parent)

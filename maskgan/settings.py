@@ -17,7 +17,7 @@ STAGES = ("lm", "generator", "discriminator", "adversarial")
 
 class MaskGanSettings(AdversarialSettings, Columns):
     dataset: str | None = option(None, "A named data set.", choices=("imdb",))
-    train_file: str | None = data_option("Your own .csv, .tsv or .jsonl file.")
+    train_file: str | None = data_option("Your own table of texts and labels, or plain text.")
     vocab_size: int = option(10_000, "The most words in the vocabulary.", low=1, high=500_000)
     labelled_examples: int | None = option(
         None, "Hide all training and validation labels but this many, drawn by --seed.", low=10)
@@ -84,7 +84,7 @@ class MaskGanSettings(AdversarialSettings, Columns):
     def unused(self) -> dict[str, str]:
         objective = f"with --objective={self.objective}"
         return (
-            idle_if(self.dataset, "with --dataset", "text_column label_column encoding")
+            idle_if(self.dataset, "with --dataset", " ".join(Columns.names()))
             | idle_if(self.model == "unconditional", "with --model=unconditional", "label_dropout")
             | idle_if(self.objective == "reinforce", objective, "rl_weight")
             | idle_if(self.objective == "teacher_reinforce", objective, "advantage_clip kl_weight")
@@ -128,9 +128,9 @@ class ScoringSettings(ClassifierSettings):
 
 
 class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
-    input: str | None = data_option("Labelled examples: .csv, .tsv or .jsonl.")
+    input: str | None = data_option("A table of labelled examples.")
     output: str | None = path_option(
-        None, "A new file for the new examples, in any of those formats.")
+        None, "A new file for the new examples, as .csv, .tsv or .jsonl.")
     copies: int = option(1, "New examples from each real one.", low=1, high=10_000)
     filter: bool = option(
         False, "Keep only those whose label a classifier trained on --input agrees with.")

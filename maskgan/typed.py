@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from guider.data.labelled import Windows
-from guider.data.tokenizers import Tokenizer, strip_layout
+from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import MASK, PAD, Vocabulary
 from guider.errors import UserError
 from maskgan import masking
@@ -16,6 +16,16 @@ from maskgan import masking
 GAP = "___"
 _GAP = re.compile(r"_{3,}")
 _PIECE, _CHARACTER = re.compile(r"\s*\S+"), re.compile(r"\s+|\S")
+
+
+def _words(text: str, tokenizer: Tokenizer, after_gap: bool, before_gap: bool) -> list[str]:
+    """Marks that touch a gap, as in "(___),", are spaced as they would be beside a word."""
+    if tokenizer.kind == "raw":
+        before, after = ["x"] * after_gap, ["x"] * before_gap
+        words = tokenizer.split("".join([*before, text, *after]))
+        if before + (inside := words[len(before) : len(words) - len(after)]) + after == words:
+            return inside
+    return tokenizer.split(text, beside_more=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,19 +38,15 @@ class GappedText:
     unspaced: bool = False
 
     def ids(self, tokenizer: Tokenizer, vocabulary: Vocabulary) -> list[int]:
-        parts = zip(self.kept, [*self.sizes, 0], strict=True)
-        return [
-            i
-            for text, size in parts
-            for i in vocabulary.encode(tokenizer.split(text, beside_more=True)) + [MASK] * size
-        ]
+        ids = []
+        for place, (text, size) in enumerate(zip(self.kept, [*self.sizes, 0], strict=True)):
+            words = _words(text, tokenizer, place > 0, bool(size) and not self.unspaced)
+            ids += vocabulary.encode(words) + [MASK] * size
+        return ids
 
     def filled(self, words: Sequence[str], tokenizer: Tokenizer) -> str:
-        supply, before = iter(words), ["x"] * self.unspaced
-        fills = [
-            tokenizer.join([*before, *itertools.islice(supply, size)])[len(before) :]
-            for size in self.sizes
-        ]
+        supply, write = iter(words), tokenizer.continuation if self.unspaced else tokenizer.join
+        fills = [write(list(itertools.islice(supply, size))) for size in self.sizes]
         fills = fills if self.unspaced else [fill.strip() or fill for fill in fills]
         return "".join(itertools.chain(*zip(self.kept, [*fills, ""], strict=True)))
 
@@ -80,7 +86,7 @@ def _windows(text: str, tokenizer: Tokenizer, length: int) -> Iterator[tuple[lis
     pieces: list[str] = []
     counts: list[int] = []
     pattern = _PIECE if tokenizer.separator else _CHARACTER
-    for piece in pattern.findall(strip_layout(text).strip()):
+    for piece in pattern.findall(text.strip()):
         count = len(tokenizer.split(piece, beside_more=True))
         if pieces and sum(counts) + count > length:
             yield pieces, counts

@@ -96,7 +96,8 @@ def test_an_unreachable_diversity_is_reported():
 def test_texygens_samples_get_their_known_scores(data_dir, capsys, name, expected):
     samples = data_dir / f"known_answers/texygen_{name}.txt"
     references = data_dir / "coco_texygen/test_coco.txt"
-    evaluate.main([f"--samples={samples}", f"--references={references}", "--json"])
+    flags = "--tokenizer=nltk", "--json"
+    evaluate.main([f"--samples={samples}", f"--references={references}", *flags])
     scores = json.loads(capsys.readouterr().out)
     found = [scores[f"{kind}_{n}"] for kind in ("bleu", "self_bleu") for n in range(2, 6)]
     assert found == pytest.approx(expected, abs=0.0005)

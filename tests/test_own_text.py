@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from guider import api
+from guider.data.examples import Example, read_examples
 from guider.data.files import read_lines
 from guider.data.flag_files import expanded
-from guider.data.tables import Example, folded, read_examples, write_examples
-from guider.data.tokenizers import Tokenizer
+from guider.data.table_writer import write_table
+from guider.data.tables import folded
+from guider.data.tokenizers import TOKENIZERS, Tokenizer
 from guider.data.vocabulary import MASK, Vocabulary
 from guider.errors import UserError
 from guider.jobs.caption.files import read_captions
@@ -29,7 +31,7 @@ CHINESE = [
     ("tokenizer", "lines"),
     [
         ("characters", [line + " Zoë" for line in CHINESE]),
-        ("text", [f"{a} don't {b} café." for a in ("Мы", "Εμείς", "نحن") for b in "éñøßçåü"]),
+        ("raw", [f"{a} don't {b} café." for a in ("Мы", "Εμείς", "نحن") for b in "éñøßçåü"]),
         ("spaces", [f"{a} <unk> {b} <pad>" for a in ("<end>", "<start>", "x") for b in "abcdefg"]),
     ],
 )
@@ -44,10 +46,12 @@ def test_a_corpus_smaller_than_a_batch_comes_back_out_as_written(tmp_path, token
 def test_a_script_without_spaces_is_not_taken_for_words(tmp_path):
     (tmp_path / "a.txt").write_text("\n".join([*CHINESE, *CHINESE[:9]]), "utf-8")
     with pytest.raises(UserError, match="--tokenizer=characters"):
-        api.prepare(train_file=tmp_path / "a.txt")
+        api.prepare(train_file=tmp_path / "a.txt", tokenizer="text")
+    found = api.prepare(train_file=tmp_path / "a.txt")
+    assert found == api.prepare(train_file=tmp_path / "a.txt", tokenizer="characters")
 
 
-@pytest.mark.parametrize("kind", ["text", "nltk", "spaces", "caption", "characters"])
+@pytest.mark.parametrize("kind", TOKENIZERS)
 def test_invisible_marks_change_no_word(kind):
     split = Tokenizer(kind).split
     assert split("\ufeffcafe\u0301\u00a0 un\u00adder\u200b\x1b[1mit\x00 \x1a") == split(
@@ -82,7 +86,7 @@ def test_another_encoding_is_never_read_as_a_western_one(tmp_path, line, encodin
 
 def test_a_file_of_two_encodings_is_refused(tmp_path):
     (path := tmp_path / "a.txt").write_bytes("café\n".encode() * 10 + b"caf\xe9\n")
-    with pytest.raises(UserError, match="--encoding"):
+    with pytest.raises(UserError, match=r"Line 11 .*--encoding"):
         list(read_lines(path))
 
 
@@ -128,6 +132,20 @@ def test_a_flag_file_as_people_type_it(tmp_path, encoding):
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [
+        ("--run_dir=runs/mine --seed=3", ["--run_dir=runs/mine", "--seed=3"]),
+        ("--run_dir=runs/mine #second try --seed=3", ["--run_dir=runs/mine"]),
+        ('--prefix="a #b --c" --tokens # why', ["--prefix=a #b --c", "--tokens"]),
+        ("--prefix=it's -- so --seed 3 # don't", ["--prefix=it's -- so", "--seed=3"]),
+    ],
+)
+def test_flags_and_comments_may_share_a_line(tmp_path, line, flags):
+    (tmp_path / "f.cfg").write_text(line)
+    assert list(expanded([f"--flagfile={tmp_path}/f.cfg"])) == flags
+
+
 @pytest.mark.parametrize(("text", "message"), [("–a=1", "Line 1"), ("--flagfile={}", "itself")])
 def test_a_wrong_flag_file_is_named(tmp_path, text, message):
     (path := tmp_path / "f.cfg").write_text(text.format(path), "utf-8")
@@ -160,7 +178,7 @@ def test_a_tsv_file_from_a_spreadsheet_or_with_bare_quotes(tmp_path, content, te
 @pytest.mark.parametrize("suffix", ["csv", "tsv"])
 def test_a_written_table_holds_no_formula_and_reads_back(tmp_path, suffix):
     examples = [Example("=1+1", "-1"), Example("@a, b", "+x")]
-    write_examples(path := tmp_path / f"a.{suffix}", examples, ("text", "label"))
+    write_table(path := tmp_path / f"a.{suffix}", examples, ("text", "label"))
     assert path.read_text().splitlines()[1].replace("\t", ",") == " =1+1,-1"
     assert [(t.strip(), label) for t, label in read_examples(path, "text", None, None)] == examples
 

@@ -36,7 +36,7 @@ CALLS = {
     "Prepare": ([job.data_settings for job in GUIDER_JOBS.values()], ""),
     "Load": ([LoadingSettings, OwnCodeSettings], "run_dir"),
     "Score": ([text.TextScoringSettings], ""),
-    "ScoreCaptions": ([caption.MeteorSettings], ""),
+    "ScoreCaptions": ([caption.CaptionTextSettings], ""),
     "ExtractFeatures": ([caption.ExtractionSettings], ""),
     "Report": ([report_settings.PageSettings], ""),
     "RatingSheet": ([report_settings.SheetSettings], ""),

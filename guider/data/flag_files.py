@@ -7,14 +7,16 @@ from pathlib import Path
 from guider.data.files import read_lines, user_path
 from guider.errors import UserError
 
-_COMMENT = re.compile(r"^(#|//).*|\s+(#\s.*|\\)$")
+_COMMENT = re.compile(r"^(#|//).*|\s+\\$")
+# A flag runs up to the next one or a comment, unless that is inside a quoted value.
+_ONE_FLAG = re.compile(r"""((?:(?<=[=\s])(?:"[^"]*"|'[^']*')|.)+?)(?:\s+#.*|\s+(?=--\w)|$)""")
 _FLAG = re.compile(r"""(--?\w+)(?:(?:\s*=\s*|\s+)(["']?)(.*)\2)?""")
 
 
 def _flags_in(path: Path) -> Iterator[str]:
     for number, line in enumerate(read_lines(path), 1):
-        if line := _COMMENT.sub("", line.strip()):
-            if not (flag := _FLAG.fullmatch(line)):
+        for text in _ONE_FLAG.findall(_COMMENT.sub("", line.strip())):
+            if not (flag := _FLAG.fullmatch(text)):
                 raise UserError(f"Line {number} of {path} is not --name=value, or a # comment.")
             yield flag[1] if flag[3] is None else f"{flag[1]}={flag[3]}"
 

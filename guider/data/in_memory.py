@@ -25,11 +25,11 @@ def _saved(rows: Any, folder: Path, columns: Sequence[str]) -> Path:
     """Sentences, or with `columns` the rows of a table: tuples in that order, or dicts."""
     folder.mkdir()
     rows = rows.to_dict("records") if hasattr(rows, "columns") else list(rows)
-    if not columns:
+    if not columns and not (rows and all(isinstance(row, Mapping) for row in rows)):
         if wrong := [row for row in rows if not isinstance(row, str)]:
             raise UserError(f"{folder.name} takes a list of sentences, and has {wrong[0]!r}.")
         text = "".join(" ".join(row.split()) + "\n" for row in rows)
-        (path := folder / "data.txt").write_text(text, "utf-8")
+        (path := folder / "data.txt").write_text(text, "utf-8", "ignore")
         return path
     records = [
         row
@@ -37,7 +37,8 @@ def _saved(rows: Any, folder: Path, columns: Sequence[str]) -> Path:
         else dict(zip(columns, [row] if isinstance(row, str) else row, strict=False))
         for row in rows
     ]
-    with (path := folder / "data.csv").open("w", encoding="utf-8", newline="") as file:
+    path = folder / "data.csv"
+    with path.open("w", encoding="utf-8", errors="ignore", newline="") as file:
         table = csv.DictWriter(file, list(dict.fromkeys(key for row in records for key in row)))
         table.writeheader()
         # A data frame's missing value is NaN, which alone differs from itself.

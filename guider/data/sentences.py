@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from guider.data.spacing import JOINER
 from guider.data.vocabulary import END, PAD
 
 Words = Sequence[str]
@@ -20,8 +21,9 @@ def open_index() -> collections.defaultdict[str, int]:
 
 
 def fingerprint(words: Words) -> int:
-    """A 64-bit hash of a sentence, the same on every machine."""
-    return int.from_bytes(hashlib.blake2b(" ".join(words).encode(), digest_size=8).digest())
+    """A 64-bit hash of a sentence, the same on every machine, and however it is spaced."""
+    text = " ".join(words).replace(JOINER, "")
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
 @dataclasses.dataclass(frozen=True)

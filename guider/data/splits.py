@@ -27,6 +27,7 @@ class ParentData:
 
     words: Sequence[str]
     fingerprints: np.ndarray
+    tokenizer: str | None = None  # the kind that it used, or that a resumed run began with
 
     def unseen(self, fingerprints: np.ndarray, split: str, record: dict[str, Any]) -> np.ndarray:
         """The rows of a held-out split that can still test a child. `record` counts the rest."""

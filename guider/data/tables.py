@@ -1,44 +1,28 @@
-"""Labelled text in CSV, TSV or JSON Lines."""
+"""The one reader of tables: CSV, TSV, JSON, JSON Lines, xlsx, Parquet and fastText's lines."""
 
 import collections
 import contextlib
-import csv
-import io
+import dataclasses
 import itertools
 import json
-import logging
 import re
+import statistics
 import unicodedata
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
-from guider.data.files import MAX_LINE_CHARACTERS, read_lines
-from guider.data.saving import whole_file
-from guider.data.tokenizers import visible
+from guider.data.binary_tables import binary_rows
+from guider.data.delimited import ONE_COLUMN, Row, delimited_rows, find_delimiter
+from guider.data.files import DataFile
+from guider.data.tokenizers import UNSPACED, visible
 from guider.errors import UserError
 
-log = logging.getLogger(__name__)
+_SAMPLE, _MOST_TITLE_ROWS = 500, 10
+_SURROGATE = re.compile("[\ud800-\udfff]")  # half of an emoji, which cannot be written
+_COLUMN_NAME = re.compile(r"(?:[^\W\d][\w:/()#.-]{0,40}(?<!\.) ?){1,3}|unnamed: \d+|#|")
+_FASTTEXT = "__label__"
 
-_FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-# After a space, which readers drop, a spreadsheet sees no formula.
-_FORMULA = re.compile(r"^(?=[-+=@])(?!-?\d+$)")
-_NO_ROW = re.compile(r"(sep=)?[\s,;]*")  # Excel may name the delimiter above the header
-
-Records = Iterator[tuple[int, list[str]]]
-Rows = Iterator[tuple[int, dict[str, Any]]]  # with their line numbers
-
-
-class Example(NamedTuple):
-    text: str
-    label: str  # as written; empty for none
-
-
-def table_format(path: Path) -> str:
-    if path.suffix.lower() not in _FORMATS:
-        raise UserError(f"{path} must end in one of: {', '.join(_FORMATS)}.")
-    return _FORMATS[path.suffix.lower()]
+Record = tuple[int, dict[str, Any]]  # its line or row, and its cells by column
 
 
 def plain_number(text: str) -> str:
@@ -51,112 +35,231 @@ def folded(name: str) -> str:
     return plain_number(" ".join(unicodedata.normalize("NFKC", visible(name)).split()).casefold())
 
 
-def _json_rows(path: Path, lines: Iterable[str]) -> Rows:
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                row = json.loads(line)
-                yield number, {folded(key): value for key, value in row.items()}
-            except (ValueError, AttributeError, RecursionError) as error:
-                raise UserError(f"Line {number} of {path} is not a JSON object.") from error
+def as_text(cell: Any) -> Any:
+    """A list or an object stays as it is."""
+    if isinstance(cell, str):
+        return cell if cell.isascii() else _SURROGATE.sub("", cell)
+    if isinstance(cell, list | dict | bytes):
+        return cell
+    return "" if cell is None or cell != cell else str(cell)  # NaN alone differs from itself
 
 
-def _tab_fields(line: str) -> list[str]:
-    # Spreadsheets quote a whole field, and other writers leave quotes bare and unbalanced.
-    fields = line.rstrip("\n").split("\t")
-    return [m[1].replace('""', '"') if (m := _QUOTED.fullmatch(f)) else f for f in fields]
+def _word_count(cell: Any) -> float:
+    if isinstance(cell, list):
+        return max(map(_word_count, cell), default=0)
+    if not isinstance(cell, str):
+        return 0
+    words = sum(any(map(str.isalpha, piece)) for piece in cell.split())
+    return words + len(UNSPACED.findall(cell)) / 2
 
 
-def _quoted_records(lines: Iterable[str], delimiter: str) -> Records:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-    return ((reader.line_num, fields) for fields in reader)
+@dataclasses.dataclass(frozen=True)
+class Table:
+    path: object
+    columns: dict[str, str]  # from the folded name to the name as written; else numbers from 1
+    records: list[Record]
+    has_header: bool = True
+    unit: str = "Line"
+
+    def place(self, number: int) -> str:
+        return f"{self.unit} {number} of {self.path}"
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, or else of that number."""
+        by_number = {str(number): key for number, key in enumerate(self.columns, 1)}
+        return key if (key := folded(name)) in self.columns else by_number.get(key)
+
+    def lacks(self, name: str) -> str:
+        if not self.has_header:
+            return f"{self.path} has no header, and columns 1 to {len(self.columns)}."
+        return f"{self.path} has no column {name!r}, only: {', '.join(self.columns)[:200]}."
+
+    def sample(self, column: str) -> list[Any]:
+        step = len(self.records) // _SAMPLE + 1
+        return [row[column] for _, row in self.records[::step] if row.get(column)]
+
+    def wordy_columns(self, without: str | None = None) -> list[str]:
+        """Those with over half as many words a cell as the wordiest."""
+        counts = collections.defaultdict(list)
+        for _, row in self.records[:: len(self.records) // _SAMPLE + 1]:
+            for column, cell in row.items():
+                counts[column] += [_word_count(as_text(cell))] if cell and column != without else []
+        means = {column: statistics.fmean(found) for column, found in counts.items() if found}
+        most = max(means.values(), default=0)
+        return [column for column, mean in means.items() if mean > most / 2]
 
 
-def _tab_records(lines: list[str]) -> Records:
-    """A record is a line, unless only quotes that hold tabs or line breaks make the rows even."""
-
-    def even(records: Records) -> bool:
-        return len({len(fields) for _, fields in records if "".join(fields).strip()}) == 1
-
-    with contextlib.suppress(csv.Error):
-        if not even(enumerate(map(_tab_fields, lines))) and even(_quoted_records(lines, "\t")):
-            return _quoted_records(lines, "\t")
-    return enumerate(map(_tab_fields, lines), 1)
-
-
-def delimited_rows(path: Path, lines: Iterator[str]) -> Rows:
-    numbered = itertools.dropwhile(lambda pair: _NO_ROW.fullmatch(pair[1]), enumerate(lines, 1))
-    number, first = next(numbered, (1, ""))
-    lines = itertools.chain([first], (line for _, line in numbered))
-    delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key=first.count)
-    records = _tab_records(list(lines)) if delimiter == "\t" else _quoted_records(lines, delimiter)
-    above = number - 1
-    try:
-        header = [folded(name) for name in next(records)[1]]
-        if twice := [name for name, n in collections.Counter(header).items() if name and n > 1]:
-            raise UserError(f"Line {number} of {path} names the column {twice[0]!r} twice.")
-        yield number, dict.fromkeys(header, "")  # so that the columns are checked first
-        for line, fields in records:
-            number = above + line
-            if fields and folded(fields[0]) == header[0] and list(map(folded, fields)) == header:
-                continue  # files that were joined repeat it
-            if "".join(fields[len(header) :]).strip():
-                raise UserError(
-                    f"Line {number} of {path} has more fields than the header. "
-                    f"A text that holds {delimiter!r} must be in quotes."
-                )
-            yield number, dict(itertools.zip_longest(header, fields[: len(header)], fillvalue=""))
-    except csv.Error as error:
-        raise UserError(f"The row after line {number} of {path} is not CSV: {error}.") from error
+def _from_objects(path: object, objects: Iterable[tuple[int, Any]], unit: str) -> Table:
+    table, keys = Table(path, {}, [], unit=unit), dict[str, str]()
+    for number, found in objects:
+        found = {"text": found} if isinstance(found, str) else found
+        if not isinstance(found, dict):
+            raise UserError(f"{table.place(number)} is not a JSON object.")
+        for name in (name for name in found if name not in keys):
+            keys[name] = folded(name)
+            table.columns.setdefault(keys[name], as_text(name))
+        table.records.append((number, {keys[name]: cell for name, cell in found.items()}))
+    return table
 
 
-def read_examples(
-    path: Path, text_column: str, label_column: str | None, encoding: str | None
-) -> Iterator[Example]:
-    """With no `label_column`, labels are read from a column `label` if there is one."""
-    parse = _json_rows if table_format(path) == "jsonl" else delimited_rows
-    text_key, label_key = folded(text_column), folded(label_column or "label")
-    columns: dict[str, None] = {}
-    textless = 0
-    for number, row in parse(path, read_lines(path, encoding)):
-        columns |= dict.fromkeys(row)
-        if text_key not in row:
-            raise UserError(
-                f"Line {number} of {path} has no {text_column!r} among its columns "
-                f"({', '.join(row)[:200]}). Name the --text_column, or remove any title row."
-            )
-        text, label = row[text_key] or "", row.get(label_key)
-        if not isinstance(text, str) or isinstance(label, list | dict):
-            raise UserError(f"Line {number} of {path} needs a string of text and a single label.")
-        label = "" if label is None else str(label).strip()
-        if text.strip():
-            yield Example(text, label)
+def _json_lines(file: DataFile) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(file.lines(), 1):
+        try:
+            if line.strip():
+                yield number, json.loads(line.lstrip("\ufeff"))
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"Line {number} of {file.path} is not a JSON object.") from error
+
+
+def from_json(path: object, data: Any) -> Table:
+    """A list of rows, perhaps inside an object, or any of the shapes that pandas writes."""
+    if isinstance(data, dict):
+        parts = list(data.values())
+        lists = [part for part in parts if isinstance(part, list)]
+        of_objects = [part for part in lists if part and isinstance(part[0], dict)]
+        if all(isinstance(data.get(key), list) for key in ("columns", "data")):
+            rows = [(n, row) for n, row in enumerate(data["data"], 1) if isinstance(row, list)]
+            return _from_rows(path, [(0, data["columns"]), *rows], (), "Row", headed=True)
+        if len(of_objects) == 1:
+            data = of_objects[0]
+        elif len(lists) == len(parts) and len(set(map(len, lists))) == 1:
+            data = [dict(zip(data, row, strict=True)) for row in zip(*lists, strict=True)]
+        elif len(lists) == 1:
+            data = lists[0]
+        elif not all(isinstance(part, dict) for part in parts):
+            data = parts if all(map(str.isdigit, data)) else [data]
+        elif all(key.isdigit() for part in parts for key in part):
+            by_row = collections.defaultdict[str, dict[str, Any]](dict)
+            for name, column in data.items():
+                for key, cell in column.items():
+                    by_row[key][name] = cell
+            data = list(by_row.values())
         else:
-            textless += bool(label)
-    if textless:
-        log.info("Skipped %d rows of %s that have a label but no text.", textless, path)
-    if label_key not in columns:
-        found = f"{path} has no column {label_key!r}, only: {', '.join(columns)}."
-        if label_column:
-            raise UserError(found)
-        log.info("%s Its texts are read without labels; see --label_column.", found)
+            data = parts
+    if not isinstance(data, list):
+        raise UserError(f"{path} holds no list of rows.")
+    if data and all(isinstance(row, list) for row in data):
+        return _from_rows(path, list(enumerate(data, 1)), (), "Row")
+    return _from_objects(path, enumerate(data, 1), "Row")
 
 
-def write_examples(path: Path, examples: Iterable[Example], columns: tuple[str, str]) -> int:
-    """Writes the whole file or nothing, and returns the number of examples."""
-    kind, count = table_format(path), 0
-    with whole_file(path, overwrite=False) as file:
-        text = io.TextIOWrapper(file, encoding="utf-8", newline="", write_through=True)
-        table = csv.writer(text, delimiter="\t" if kind == "tsv" else ",", lineterminator="\n")
-        if kind != "jsonl":
-            table.writerow(columns)
-        for example in examples:
-            if kind == "jsonl":
-                row = dict(zip(columns, (example.text, example.label or None), strict=True))
-                text.write(json.dumps(row, ensure_ascii=False) + "\n")
-            else:
-                table.writerow([_FORMULA.sub(" ", " ".join(field.split())) for field in example])
-            count += 1
-        text.detach()
-    return count
+def parsed_json(file: DataFile) -> Any:
+    """A .json file often holds JSON Lines, which give a list."""
+    try:
+        return json.loads(file.text())
+    except (ValueError, RecursionError) as error:
+        if getattr(error, "msg", "") == "Extra data":
+            return [found for _, found in _json_lines(file)]
+        raise UserError(f"{file.path} is not JSON: {error}.") from error
+
+
+def _filled(cells: Sequence[Any]) -> int:
+    return sum(bool(str(cell).strip()) for cell in cells)
+
+
+def _looks_like_a_header(rows: list[list[Any]]) -> bool:
+    """Names are short, are no numbers, and do not come again in their columns."""
+    names, below = [folded(str(cell)) for cell in rows[0]], [r for r in rows if r != rows[0]]
+    counted = list(filter(None, names))
+    if counted == list(map(str, range(len(counted)))):  # a data frame's own
+        return True
+    if len(names) == 1:
+        words = [_word_count(row[0]) for row in below] or [0]
+        return _word_count(names[0]) == 1 < statistics.fmean(words) / 2 and names[0][-1].isalnum()
+    again = (a and a == folded(str(b)) for row in below for a, b in zip(names, row, strict=False))
+    return all(map(_COLUMN_NAME.fullmatch, names)) and not any(again)
+
+
+def _header_place(rows: list[list[Any]], names: Collection[str]) -> int | None:
+    """Above a header there may be titles and notes, which fill fewer cells."""
+    above = 0
+    for place, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if _filled(cells) > above and any(folded(str(cell)) in names for cell in cells):
+            return place
+        above = max(above, _filled(cells))
+    place = next((i for i, cells in enumerate(rows[:_MOST_TITLE_ROWS]) if _filled(cells) > 1), 0)
+    return place if rows and _looks_like_a_header(rows[place:]) else None
+
+
+def _repeats(cells: list[Any], header: list[str]) -> bool:
+    """Files that were joined repeat their header."""
+    pairs = zip(cells, header, strict=False)
+    return len(cells) == len(header) and all(folded(str(cell)[:200]) == x for cell, x in pairs)
+
+
+def _from_rows(
+    path: object,
+    rows: list[Row],
+    names: Collection[str],
+    unit: str,
+    headed: bool = False,
+    delimiter: str | None = None,
+) -> Table:
+    if not delimiter:
+        rows = [(number, list(map(as_text, cells))) for number, cells in rows]
+    rows = [row for row in rows if any(row[1])]
+    head = [cells for _, cells in rows[:_SAMPLE]]
+    place = 0 if headed and rows else _header_place(head, names)
+    if place is None:
+        widths = collections.Counter(map(len, head))
+        header = [""] * max(widths, key=widths.__getitem__ if delimiter else int, default=0)
+    else:
+        header, (top, _), rows = list(map(str, head[place])), rows[place], rows[place + 1 :]
+        if rows and all(len(x) == len(header) + 1 and str(x[0]).isdigit() for _, x in rows):
+            header.insert(0, "")  # R gives its row numbers no name
+    written = list(map(folded, header))
+    if twice := [name for name, n in collections.Counter(written).items() if name and n > 1]:
+        raise UserError(f"{unit} {top} of {path} names the column {twice[0]!r} twice.")
+    numbered = "{}" if place is None else "column {}"
+    keys = [name or numbered.format(number) for number, name in enumerate(written, 1)]
+    columns = {key: name.strip() or key for key, name in zip(keys, header, strict=True)}
+    table = Table(path, columns, [], place is not None, unit)
+    for number, cells in rows:
+        if place is not None and _repeats(cells, written):
+            continue
+        if delimiter and _filled(cells[len(keys) :]):
+            raise UserError(
+                f"{table.place(number)} has more fields than the table has columns. "
+                f"A text that holds {delimiter!r} must be in quotes."
+            )
+        table.records.append((number, dict(zip(keys, cells, strict=False))))
+    return table
+
+
+def _from_fasttext(path: object, lines: Iterable[tuple[int, str]]) -> Table:
+    table = Table(path, {"text": "text", "label": "label"}, [])
+    for number, line in lines:
+        pieces = line.split()
+        labels = [piece.removeprefix(_FASTTEXT) for piece in pieces if piece.startswith(_FASTTEXT)]
+        text = " ".join(piece for piece in pieces if not piece.startswith(_FASTTEXT))
+        label = labels if labels[1:] else "".join(labels).rstrip(",")
+        table.records.append((number, {"text": text.removeprefix(", "), "label": label}))
+    return table
+
+
+def _starts_with_an_object(line: str) -> bool:
+    with contextlib.suppress(ValueError, RecursionError):
+        return isinstance(json.loads(line), dict)
+    return False
+
+
+def read_table(file: DataFile, names: Collection[str], check_quotes: bool = True) -> Table | None:
+    """None for plain text. A row that has one of the folded `names` is the header."""
+    path = file.path
+    if file.is_binary:
+        table = _from_rows(path, binary_rows(file), names, "Row", file.kind == ".parquet")
+        cells = ((n, str(next(iter(row.values())))) for n, row in table.records)
+        first = list(itertools.islice(cells, len(table.columns) == 1))
+        labelled = first and first[0][1].startswith(_FASTTEXT)
+        return _from_fasttext(path, itertools.chain(first, cells)) if labelled else table
+    if file.kind == ".json":
+        return from_json(path, parsed_json(file))
+    line = next(filter(str.strip, file.lines()), "").lstrip()
+    if file.kind in (".jsonl", ".ndjson") or _starts_with_an_object(line):
+        return _from_objects(path, _json_lines(file), "Line")
+    if line.startswith(_FASTTEXT):
+        return _from_fasttext(path, enumerate(file.lines(), 1))
+    if not (delimiter := find_delimiter(file, lambda field: folded(field) in names)):
+        return None
+    rows = delimited_rows(file, delimiter, check_quotes and delimiter != ONE_COLUMN)
+    return _from_rows(path, rows, names, "Line", delimiter=delimiter)

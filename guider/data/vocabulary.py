@@ -1,9 +1,11 @@
 """Maps words to ids."""
 
+import functools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from guider.data.spacing import JOINER, bare, plain
 from guider.errors import UserError
 
 PAD, START, END, UNKNOWN, MASK = range(5)
@@ -52,7 +54,21 @@ class Vocabulary:
         return len(self.names)
 
     def encode(self, words: Iterable[str]) -> list[int]:
-        return [self._ids.get(word, UNKNOWN) for word in words]
+        return [self._ids.get(word) or self._respaced(word) for word in words]
+
+    @functools.cached_property
+    def has_joiners(self) -> bool:
+        return any(JOINER in word for word in self.words)
+
+    @functools.cached_property
+    def _commonest_spacing(self) -> dict[str, int]:
+        return {plain(word): index for word, index in reversed(self._ids.items())}
+
+    def _respaced(self, word: str) -> int:
+        """A mark that is known with other spaces around it is not an unknown word."""
+        if not (JOINER in word or self.has_joiners):
+            return UNKNOWN
+        return self._commonest_spacing.get(plain(word)) or self._ids.get(bare(word), UNKNOWN)
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         """The words of a row of ids, without its end token and padding."""

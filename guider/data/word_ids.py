@@ -2,17 +2,20 @@
 
 import array
 import functools
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+from guider.data.examples import Example
 from guider.data.sentences import Sentences, fingerprint, open_index
 from guider.data.splits import NO_LABEL, EncodedTexts, Split
-from guider.data.tables import Example, folded
+from guider.data.tables import folded
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
 
 MAX_LABELS = 1000
+_SAMPLE = 1000
 
 Sources = Mapping[str, tuple[object, Iterable[Example]]]  # each split's name in messages, and texts
 
@@ -33,8 +36,12 @@ class _PieceIds(dict[str, bytes]):
         return self.setdefault(piece, ids.tobytes())
 
 
-def encode_texts(sources: Sources, tokenizer: Tokenizer) -> EncodedTexts:
-    """Texts with no word are left out."""
+def encode_texts(sources: Sources, choose: Callable[[list[str]], Tokenizer]) -> EncodedTexts:
+    """`choose` is shown the first training texts. Texts with no word are left out."""
+    source, rest = sources["train"][0], iter(sources["train"][1])
+    first = list(itertools.islice(rest, _SAMPLE))
+    sources = {**sources, "train": (source, itertools.chain(first, rest))}
+    tokenizer = choose([text for text, _ in first])
     known, label_ids, splits = _PieceIds(tokenizer), open_index(), {}
     assert label_ids[""] == NO_LABEL
     label_id, words = functools.cache(lambda label: label_ids[folded(label)]), known.words

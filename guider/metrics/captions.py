@@ -1,11 +1,14 @@
 """The caption scores of COCO's evaluation, with bootstrap intervals."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 
 from guider.data.sentences import Sentences, Words, open_index
 from guider.metrics.references import BleuCounts, References
+
+log = logging.getLogger(__name__)
 
 RESAMPLES = 1000
 _ROUGE_BETA = 1.2
@@ -68,12 +71,18 @@ class ReferenceSet:
 def score_captions(
     captions: Sequence[Words], references: ReferenceSet, intervals: bool = False
 ) -> dict[str, float]:
-    """With `intervals`, each score has a `_low` and a `_high`: 95%, over resampled images."""
+    """With `intervals`, each score has a `_low` and a `_high`: 95%, over resampled images.
+
+    Such a report leaves out the CIDEr of a single image, which is always 0.
+    """
     count, counts = len(captions), references.bleu_counts(captions)
     weights = np.vstack([np.ones(count), *([resamplings(count)] if intervals else [])])
     found = {f"bleu_{n}": bleu for n, bleu in enumerate(counts.summed(weights).scores().T, 1)}
     found["rouge_l"] = weights @ list(map(rouge_l, captions, references.references)) / count
     found["cider"] = weights @ references.cider(captions) / count
+    if intervals and count == 1:
+        log.info("There is no CIDEr: it weighs words by their rarity, which needs more images.")
+        del found["cider"]
     scores = {}
     for key, values in found.items():
         scores[key] = float(values[0])

@@ -1,16 +1,31 @@
 """Quality and diversity, both from one set of samples."""
 
-from collections.abc import Sequence
+import itertools
+import logging
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from guider.data.sentences import Words, fingerprint
+from guider.data.tokenizers import UNSPACED
 from guider.errors import UserError
 from guider.metrics.bleu import bleu, self_bleu
+
+log = logging.getLogger(__name__)
 
 REPORTED_ORDERS = (2, 3, 4, 5)
 # The set size at which models are compared by diversity; it fits the paper's figures.
 SELF_BLEU_SET = 500
+
+
+def note_characters(references: Iterable[Words], tokenizer: str) -> dict[str, bool]:
+    """Says so if a script without spaces is scored, since such scores run higher than words'."""
+    words = [word for sentence in itertools.islice(references, 1000) for word in sentence]
+    characters = sum(bool(UNSPACED.fullmatch(word)) for word in words)
+    if tokenizer not in ("words", "coco") or 2 * characters <= len(words):
+        return {}
+    log.info("This script has no spaces, so it is scored by character.")
+    return {"by_character": True}
 
 
 def distinct_share(samples: Sequence[Words]) -> float:

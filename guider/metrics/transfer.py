@@ -5,7 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from guider.data.sentences import Words
+from guider.data.spacing import plain
 from guider.metrics.captions import ReferenceSet
+
+
+def formless(sentences: Sequence[Words]) -> list[list[str]]:
+    """Without their case, their spacing and their kinds of quotes."""
+    return [[plain(word).lower().replace("``", "''") for word in words] for words in sentences]
 
 
 def corpus_bleu(sentences: Sequence[Words], references: Sequence[Sequence[Words]]) -> float:

@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from guider.data.files import read_json, read_lines
+from guider.data.files import DataFile, read_json
 from guider.data.saving import new_file, write_new_files
-from guider.data.tables import delimited_rows, folded
+from guider.data.tables import as_text, folded, read_table
 from guider.errors import UserError
 from guider.results import Rating
 
@@ -65,14 +65,16 @@ def _number(text: str) -> float:
 
 def _read_sheet(path: Path, key: Mapping[int, str], encoding: str | None) -> dict[int, float]:
     ratings: dict[int, float] = {}
-    for number, row in delimited_rows(path, read_lines(path, encoding)):
-        columns = [name for name in row if name.startswith("readability")]
-        if "id" not in row or len(columns) != 1:
-            raise UserError(
-                f"Line {number} of {path} is not the sheet's header (id, sentence, {_RATING}). "
-                "Remove any title row, and give each rater a copy of their own."
-            )
-        place, given = f"Line {number} of {path}", folded(row[columns[0]])
+    table = read_table(DataFile(path, encoding), {"id"})
+    columns = [name for name in table.columns if name.startswith("readability")] if table else []
+    if not table or "id" not in table.columns or len(columns) != 1:
+        raise UserError(
+            f"{path} lacks the sheet's header (id, sentence, {_RATING}). Give each rater a copy of "
+            "their own."
+        )
+    for number, cells in table.records:
+        row = {name: str(as_text(cells.get(name))) for name in ("id", *columns)}
+        place, given = table.place(number), folded(row[columns[0]])
         if not given:
             continue
         id_ = _number("".join(row["id"].replace(",", "").split()))

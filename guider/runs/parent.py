@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from guider.data.spacing import JOINER, plain
 from guider.data.splits import ParentData
 from guider.errors import UserError
 from guider.runs.folder import START, Checkpoint, RunFolder, differences
@@ -48,7 +49,9 @@ class Parent:
         return implied
 
     def data(self) -> ParentData:
-        return ParentData(self.run.vocabulary.words, self.run.fingerprints())
+        run = self.run
+        kind = None if run.settings.dataset else run.tokenizer.kind
+        return ParentData(run.vocabulary.words, run.fingerprints(), kind)
 
     def start(self, settings: RunSettings, words: list[str], data: dict[str, Any]) -> Start:
         """For a child with that vocabulary and that record of its data."""
@@ -72,7 +75,16 @@ class Parent:
             "stages": list(dict.fromkeys([*ancestors, *behind])),
         }
         inherited = [] if inherited == wanted else inherited
-        return Start(checkpoint, run.vocabulary.words, run.label_names, inherited, record)
+        return Start(checkpoint, self._words_in(words), run.label_names, inherited, record)
+
+    def _words_in(self, words: list[str]) -> list[str]:
+        """What its rows stand for in a child. Its full stop serves one that has a joiner."""
+        own = self.run.vocabulary
+        if own.has_joiners:
+            return own.words
+        commonest = {plain(word): word for word in reversed(words)}
+        spaced = {key: word for key, word in commonest.items() if JOINER in word}
+        return [spaced.get(word, word) for word in own.words]
 
     def _checkpoint(self, same_data: bool) -> str:
         """By default: for the same data the last before RL, and for other data the run's best."""

@@ -4,6 +4,8 @@ import itertools
 
 from typing_extensions import TypedDict
 
+from guider.data.spacing import joined
+
 SHOWN = 12
 
 
@@ -24,7 +26,7 @@ def stretches(sample: Sample) -> list[tuple[str, bool]]:
         return [(sample["text"], False)]
     pairs = zip(sample["words"], sample["filled"], strict=True)
     runs = itertools.groupby(pairs, key=lambda pair: pair[1])
-    return [(" ".join(word for word, _ in run), filled) for filled, run in runs]
+    return [(joined([word for word, _ in run]), filled) for filled, run in runs]
 
 
 def as_line(sample: Sample) -> str:

@@ -1,12 +1,18 @@
 """The settings that every trainer shares."""
 
+import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from guider.data.tokenizers import TOKENIZERS, Tokenizer
+from guider.data.examples import MISSING_LABELS, Example, read_examples, read_texts
+from guider.data.layout import LAYOUTS
+from guider.data.tokenizers import TOKENIZERS, Tokenizer, lacks_spaces
 from guider.errors import UserError
 from guider.runs.folder import RunFolder
 from guider.runs.options import Options, data_option, option, path_option
+
+log = logging.getLogger(__name__)
 
 USER_KL_WEIGHT = 0.5
 MAX_SEED = 2**31 - 1
@@ -25,7 +31,7 @@ class DataSettings(Options):
     )  # fmt: skip
     encoding: str | None = option(None, "The files' encoding; by default detected.")
     tokenizer: str | None = option(
-        None, "By default the data set's own, or text for your files.", choices=TOKENIZERS
+        None, "By default the data set's own, or one that suits your files.", choices=TOKENIZERS
     )
     lowercase: bool | None = option(
         None, "Lower-case the text; by default as the data set says, and not for your files."
@@ -42,9 +48,16 @@ class DataSettings(Options):
         given = {"train": self.train_file, "valid": self.valid_file, "test": self.test_file}
         return {split: Path(path) for split, path in given.items() if path}
 
-    def chosen_tokenizer(self, usual: Tokenizer) -> Tokenizer:
+    def chosen_tokenizer(
+        self, usual: Tokenizer, earlier: str | None = None, sample: Sequence[str] = ()
+    ) -> Tokenizer:
+        """For your own files, the kind is that of an `earlier` run, or else suits a `sample`."""
+        kind = self.tokenizer or (usual.kind if self.dataset else earlier)
+        if not kind and lacks_spaces(sample):
+            log.info("This script has no spaces, so it is read by character.")
+            kind = "characters"
         lowercase = usual.lowercase if self.lowercase is None else self.lowercase
-        return Tokenizer(self.tokenizer or usual.kind, lowercase)
+        return Tokenizer(kind or usual.kind, lowercase)
 
     def reading(self) -> dict[str, Any]:
         """Those that decide which words and labels are read from the files."""
@@ -56,10 +69,25 @@ class DataSettings(Options):
         return self.dataset or Path(self.train_file or "").stem
 
 
-class Columns(Options):
-    text_column: str = option("text", "The column or key that holds the text.")
-    label_column: str | None = option(None, "That of the labels; by default label, if present.")
+class TextColumn(Options):
+    text_column: str = option("text", "In a table, the name or the number of the text's column.")
     encoding: str | None = option(None, "The files' encoding; by default detected.")
+    layout: str = option(
+        "auto", "One text a line or row; paragraphs; prose that is wrapped to a width; or plain, "
+        "which takes each line as it is, even a table's.", choices=LAYOUTS,
+    )  # fmt: skip
+
+    def texts(self, path: str | Path) -> Iterator[str]:
+        return read_texts(path, self.text_column, self.encoding, self.layout)
+
+
+class Columns(TextColumn):
+    label_column: str | None = option(None, "That of the labels; by default label, if present.")
+    missing_labels: str = option(",".join(MISSING_LABELS), "Labels that mean none.", kind="list")
+
+    def examples(self, path: Path, sentences: bool = False) -> Iterator[Example]:
+        columns, missing = (self.text_column, self.label_column), self.missing_labels.split(",")
+        return read_examples(path, *columns, self.encoding, self.layout, missing, sentences)
 
 
 class TrainingSettings(Options):

@@ -130,6 +130,7 @@ class Request(Generic[Settings]):
             implied |= {k: v for k, v in run.settings.lasting().items() if k not in needed}
             if run.description["parent"]:
                 self.parent_data = ParentData(run.vocabulary.words, run.fingerprints("parent"))
+            self.parent_data = dataclasses.replace(self.parent_data, tokenizer=run.tokenizer.kind)
         elif typed.init_from:
             self._parent = Parent(kind, typed.init_from, self.plugins)
             implied |= self._parent.settings_for(typed)

@@ -54,11 +54,11 @@ def test_flickr_files_as_people_save_them(text, tmp_path):
     ("name", "text", "message"),
     [
         ("c.txt", "a.jpg\tA dog\nA cat\n", "Line 2"),
-        ("c.txt", "a.jpg\tA dog\t17\n", "needs a header"),
-        ("c.csv", "My captions\nimage,caption\na.jpg,A dog", "title row"),
+        ("c.txt", "a.jpg\tA dog\nb.jpg\tA cat\t17\n", "needs a header"),
+        ("c.csv", "id,caption\n1,A dog", "needs a column of pictures"),
         ("c.txt", "image,caption\n", "no captions"),
         ("c.json", "{", "not JSON"),
-        ("c.json", '[{"image_id": 1}]', "not in COCO's format"),
+        ("c.json", '[{"image_id": 1}]', "and one of captions"),
         ("c.json", '{"images": [], "annotations": [{"image_id": 1}]}', "not in COCO's format"),
     ],
 )

@@ -6,10 +6,11 @@ import tarfile
 import numpy as np
 import pytest
 
+from guider.data.examples import Example, read_examples
 from guider.data.glove import read_glove
 from guider.data.labelled import Documents
 from guider.data.sentences import Sentences
-from guider.data.tables import Example, read_examples, write_examples
+from guider.data.table_writer import write_table
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import FIRST_WORD, PAD, Vocabulary
 from guider.errors import UserError
@@ -26,6 +27,7 @@ EXAMPLES = [Example('"Wow", she said; café', "a"), Example("plain", "")]
     [
         ("a.csv", 'text,label\n"""Wow"", she said; café",a\nplain,\n'),
         ("a.CSV", '\ufeff\r\nID; Label ;TEXT\r\n1;a ;"""Wow"", she said; café"\r\n;;\r\n2;;plain'),
+        ("a.csv", 'My reviews\n\ntext,label\n"""Wow"", she said; café",a\nplain,NA\n'),
         ("a.tsv", 'text\tlabel\n"Wow", she said; café\ta\nplain\n'),
         ("a.tsv", 'text\tlabel\n"""Wow"", she said; café"\ta\n\nplain\t\n'),
         ("a.jsonl", json.dumps({"Text": EXAMPLES[0].text, "label": "a"}) + '\n\n{"text": "plain"}'),
@@ -38,20 +40,20 @@ def test_every_format_reads_the_same(tmp_path, name, content):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl"])
 def test_written_examples_read_back(tmp_path, name):
-    assert write_examples(tmp_path / name, EXAMPLES, ("body", "mood")) == 2
+    assert write_table(tmp_path / name, EXAMPLES, ("body", "mood")) == 2
     assert list(read_examples(tmp_path / name, "body", "mood", None)) == EXAMPLES
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", "text", "must end in"),
-        ("a.csv", "My reviews\ntext,label\nx,y", r"Line 1 .* no 'text' .*my reviews"),
+        ("a.txt", "text", "no column 'label'"),
+        ("a.csv", "a,b,label\nso good,so bad,y", "no column 'text', only: a, b, label"),
         ("a.csv", "text,label\nx,y\nwell, then,y", "Line 3 .* more fields"),
-        ("a.csv", 'text,label\nx,y\n"open,y\nz,y', "after line 2"),
+        ("a.csv", 'text,label\nx,y\n"open,y\nz,y', "at line 3"),
         ("a.csv", "text,mood\nx,y", "no column 'label', only: text, mood"),
         ("a.jsonl", '{"text": "x"}\n[1]', "Line 2 .* not a JSON object"),
-        ("a.jsonl", '{"text": ["x"]}', "Line 1 .* string of text"),
+        ("a.jsonl", '{"text": ["x"], "label": 1}', "Line 1 .* string of text"),
     ],
 )
 def test_a_bad_table_is_named_with_its_line(tmp_path, name, content, message):

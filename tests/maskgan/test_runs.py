@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 
-from guider.data.tables import read_examples
+from guider.data.examples import read_examples
 from guider.runs.folder import RunFolder
 from maskgan import api
 from maskgan.settings import STAGES

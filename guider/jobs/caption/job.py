@@ -20,6 +20,6 @@ JOB = Job(
     ),
     columns=("image", "caption"),
     telling_flags=("images", "features_file"),
-    file_settings=(settings.CaptionFiles, settings.MeteorSettings),
+    file_settings=(settings.CaptionFiles, settings.CaptionTextSettings),
     score_files=scoring.score_files,
 )

@@ -20,15 +20,13 @@ from guider.jobs.caption.features import (
     read_features,
     write_features,
 )
-from guider.jobs.caption.files import read_captions
+from guider.jobs.caption.files import by_split, read_captions
 from guider.jobs.caption.settings import CaptionDataSettings, CaptionSettings
 from guider.runs.folder import RunFolder
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
 from guider.runs.workers import is_chief
 from guider.runs.writer_settings import SHAPE_SETTINGS
-
-COCO_TOKENIZER = Tokenizer("caption", lowercase=True)
 
 
 def _features_of_set(settings: CaptionDataSettings, extract: Extract) -> Features:
@@ -56,6 +54,9 @@ def load_corpus(
     elif settings.train_file and (settings.features_file or (settings.images and run)):
         files = settings.own_files().items()
         sources = {split: read_captions(path, settings.encoding) for split, path in files}
+        if settings.file_splits:
+            training = sources.pop("train")
+            sources = by_split(Path(settings.train_file), training) | sources
     else:
         pictures = "--images or --features_file" if run else "--features_file"
         raise UserError(
@@ -73,10 +74,11 @@ def load_corpus(
             features = extract_features(named, extractor, extract, run.path / "features.cache")
     else:
         features = _features_of_set(settings, extract)
+    usual = Tokenizer("caption" if settings.dataset else "coco", lowercase=True)
     return build_caption_corpus(
         sources,
         features,
-        settings.chosen_tokenizer(COCO_TOKENIZER),
+        settings.chosen_tokenizer(usual, parent.tokenizer),
         vocab_size=settings.vocab_size,
         min_count=settings.min_count,
         max_length=settings.max_length,

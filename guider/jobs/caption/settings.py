@@ -1,5 +1,6 @@
 """The settings of image captioning: its data, its model, decoding and scoring."""
 
+from guider.data.tokenizers import TOKENIZERS
 from guider.errors import UserError
 from guider.jobs.caption.datasets import CAPTION_SETS
 from guider.jobs.caption.features import DEFAULT_EXTRACTOR, EXTRACTORS
@@ -28,7 +29,8 @@ class CaptionDataSettings(DataSettings):
     task: str = option("caption", TASK_HELP, choices=("caption",))
     dataset: str | None = option(None, "A named data set.", choices=tuple(CAPTION_SETS))
     train_file: str | None = data_option(
-        "Your own captions: COCO's .json, or a file name, a tab and a caption on each line.")
+        "Your own captions: COCO's or Karpathy's .json, or a table of file names and captions.")
+    file_splits: bool = option(True, "Use the splits that --train_file names, if it does.")
     images: str | None = path_option(None, "The folder of those captions' pictures.", per_call=True)
     features_file: str | None = path_option(
         None, "Their features, from guider.features, in place of --images.", per_call=True)
@@ -139,6 +141,10 @@ class MeteorSettings(Options):
             check_meteor()
 
 
+class CaptionTextSettings(MeteorSettings):
+    tokenizer: str = option("coco", "How to split captions and references.", choices=TOKENIZERS)
+
+
 class CaptionScoringSettings(OwnRewardSettings, MeteorSettings, BeamSettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
     export: str | None = path_option(None, "A new file for the captions, in COCO's results format.")
@@ -146,5 +152,5 @@ class CaptionScoringSettings(OwnRewardSettings, MeteorSettings, BeamSettings):
 
 class CaptionFiles(Options):
     samples: str | None = path_option(None, "Captions in COCO's results format, in place of a run.")
-    references: str | None = path_option(None, "Their references, in COCO's or Flickr's format.")
+    references: str | None = path_option(None, "Their references, in any format of --train_file.")
     encoding: str | None = option(None, "The files' encoding; by default detected.")

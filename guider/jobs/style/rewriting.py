@@ -6,17 +6,18 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from guider.data.sentences import Words
-from guider.data.tokenizers import SPACE, Tokenizer, visible
+from guider.data.spacing import bare, joined, spaced_as_usual
+from guider.data.tokenizers import RAW, SPACE, Tokenizer, visible
 from guider.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
 
 NUMBER = "_num_"  # stands for every number in the Yelp training text
 _NUMERAL = re.compile(r"\d+([.,:/]\d+)*")
 _SENTENCE_END = re.compile(r"(?![A-Z][a-z]{0,2}\.$|.*\..+\.$).*[.!?][\"')”’]*")  # not Dr. or a.m.
 _LOOSE_MARK = re.compile(r"\s([.,!?]|n't|'s)(\s|$)")
-_RAW = Tokenizer("text")
+_TREEBANK = Tokenizer("text")
 
 # Each word of a rewriting is a place in the source, or a new word.
 Rewriting = list[int | str]
@@ -61,24 +62,37 @@ class Lexicon:
             for part in re.findall(f"(?:[^。！？]{{1,{longest}}}|[。！？])[。！？]?", line):
                 yield TypedCharacters([SPACE if c == " " else c for c in part])
             return
-        pieces = [(piece, self._split(piece)) for piece in line.split()]
-        tokenised = bool(_LOOSE_MARK.search(line)) and all(len(words) == 1 for _, words in pieces)
+        pieces = list(map(self._split, line.split()))
+        tokenised = bool(_LOOSE_MARK.search(line)) and all(len(words) == 1 for words in pieces)
+        respell = bare if tokenised else str if self.vocabulary.has_joiners else spaced_as_usual
         first = count = 0
-        for stop, (piece, words) in enumerate(pieces, 1):
+        for stop, words in enumerate(pieces, 1):
             count += len(words)
             ends = stop == len(pieces) or (
-                _SENTENCE_END.fullmatch(piece[-50:]) and any(map(str.isalnum, pieces[stop][0]))
+                _SENTENCE_END.fullmatch(joined(words)[-50:])
+                and any(map(str.isalnum, joined(pieces[stop])))
             )
             if ends or count >= longest:
-                opening = pieces[first][1][0]
+                opening = pieces[first][0]
                 is_name = opening == "I" or self.vocabulary.encode([opening.lower()]) == [UNKNOWN]
-                yield TypedSentence(pieces[first:stop], tokenised, is_name)
+                yield TypedSentence(pieces[first:stop], respell, is_name)
                 first, count = stop, 0
 
     def _split(self, piece: str) -> list[str]:
         """Tokenised training text has words, such as "mr.", that a tokeniser would split."""
         whole = self.tokenizer.kind == "spaces" and self.encode([piece]) != [UNKNOWN]
-        return [piece] if whole else _RAW.split(piece) or [piece]
+        return [piece] if whole else RAW.split(piece) or [piece]
+
+    def as_in_training(self, lines: Sequence[str], sources: Sequence[Words]) -> list[list[str]]:
+        """The words of rewritings of `sources`. A run on tokenised text may be given raw text."""
+        split = self.tokenizer.split
+        tokenised = 4 * sum(bool(_LOOSE_MARK.search(line)) for line in lines) > len(lines)
+        if self.tokenizer.kind != "spaces" or tokenised:
+            return list(map(split, lines))
+        return [
+            [word for x in split(line) for word in ([x] if x in source else _TREEBANK.split(x))]
+            for line, source in zip(lines, sources, strict=True)
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,36 +106,22 @@ class TypedCharacters:
 
 @dataclasses.dataclass(frozen=True)
 class TypedSentence:
-    pieces: list[tuple[str, list[str]]]  # what stood between spaces, and its words as typed
-    tokenised: bool
+    pieces: list[list[str]]  # the tokens of what stood between spaces, which know their spacing
+    respell: Callable[[str], str]  # gives a new word the spacing that suits the line
     opens_with_name: bool  # which keeps its capital wherever it goes
 
     @functools.cached_property
     def words(self) -> list[str]:
-        return [word for _, words in self.pieces for word in words]
+        return list(itertools.chain.from_iterable(self.pieces))
 
     def rewritten(self, rewriting: Rewriting) -> str:
-        if rewriting == list(range(len(self.words))):
-            return " ".join(piece for piece, _ in self.pieces)
-        parts = list(self._parts(rewriting))
-        if self.words[0][0].isupper():
+        words = self.words
+        if rewriting == list(range(len(words))):
+            return joined(words)
+        parts = [self.respell(x) if isinstance(x, str) else words[x] for x in rewriting]
+        if 0 in rewriting[1:] and words[0].istitle() and not self.opens_with_name:
+            parts[rewriting.index(0)] = words[0].lower()
+        if words[0][0].isupper():
             parts = ["I" if part == "i" else part for part in parts]
             parts[0] = parts[0].capitalize() if parts[0].islower() else parts[0]
-        return " ".join(parts) if self.tokenised else _RAW.join(parts)
-
-    def _parts(self, rewriting: Rewriting) -> Iterator[str]:
-        """New words, and kept ones: as the piece that was typed, if all its words were kept."""
-        starts = itertools.accumulate((len(words) for _, words in self.pieces), initial=0)
-        piece_at, place = dict(zip(starts, self.pieces, strict=False)), 0
-        while place < len(rewriting):
-            word, count = rewriting[place], 1
-            if isinstance(word, str):
-                yield word
-            else:
-                part, (piece, words) = self.words[word], piece_at.get(word, ("", []))
-                whole = list(range(word, word + len(words)))
-                if words and rewriting[place : place + len(words)] == whole:
-                    part, count = piece, len(words)
-                moved = word == 0 and place > 0 and not self.opens_with_name
-                yield part.lower() if moved and self.words[0].istitle() else part
-            place += count
+        return joined(parts)

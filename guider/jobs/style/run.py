@@ -1,5 +1,6 @@
 """What a style-transfer run reads, and what it keeps of its settings and its corpus."""
 
+import collections
 import functools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from guider.data.files import read_lines
+from guider.data.examples import Example, lines_of
+from guider.data.files import DataFile
 from guider.data.labelled import Documents, LabelledCorpus, build_labelled_corpus
 from guider.data.sentences import Words
 from guider.data.splits import NO_PARENT, ParentData, note_share
-from guider.data.tables import Example, folded, read_examples
+from guider.data.tables import folded
 from guider.data.text_cache import NO_CACHE, TextCache
-from guider.data.tokenizers import Tokenizer
+from guider.data.tokenizers import RAW, Tokenizer
 from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.jobs.style.datasets import PUBLISHED_SENTENCES, STYLE_SETS, StyleFiles
@@ -55,22 +57,23 @@ class Sources(NamedTuple):
         ]
 
 
-def _from_files(files: StyleFiles, encoding: str | None) -> tuple[str, Iterable[Example]]:
+def _from_files(files: StyleFiles, settings: StyleDataSettings) -> tuple[str, Iterable[Example]]:
+    read = settings.replace(layout="plain").texts if settings.dataset else settings.texts
     return " and ".join(map(str, files.values())), (
-        Example(line, style) for style, path in files.items() for line in read_lines(path, encoding)
+        Example(text, style) for style, path in files.items() for text in read(path)
     )
 
 
 def _from_table(path: Path, settings: StyleDataSettings) -> Iterator[Example]:
-    columns = settings.text_column, settings.label_column or "label"
-    unlabelled = 0
-    for example in read_examples(path, *columns, settings.encoding):
+    counts = collections.Counter[bool]()
+    for example in settings.examples(path, sentences=True):
+        counts[bool(example.label)] += 1
         if example.label:
             yield example
-        else:
-            unlabelled += 1
-    if unlabelled:
-        log.info("Skipped %d rows of %s that have no label.", unlabelled, path)
+    if counts[False] and not counts[True]:
+        raise UserError(f"{path} has no labels. Give the --label_column, or use --style_files.")
+    if counts[False]:
+        log.info("Skipped %d rows of %s that have no label.", counts[False], path)
 
 
 def load_corpus(
@@ -89,10 +92,11 @@ def load_corpus(
             f"Give --style_files, --train_file, or a --dataset from: {', '.join(STYLE_SETS)}."
         )
     for split, styles in by_style.items():
-        sources[split] = _from_files(styles, settings.encoding)
+        sources[split] = _from_files(styles, settings)
         files |= {f"{split} {style}": path for style, path in styles.items()}
-    tokenizer = settings.chosen_tokenizer(_YELP_TOKENIZER if settings.dataset else Tokenizer())
-    read = functools.partial(encode_texts, sources, tokenizer)
+    usual = _YELP_TOKENIZER if settings.dataset else RAW
+    choose = functools.partial(settings.chosen_tokenizer, usual, parent.tokenizer)
+    read = functools.partial(encode_texts, sources, choose)
     texts = cache.get(files, settings.reading(), read)
     corpus = build_labelled_corpus(
         texts, settings.vocab_size, settings.min_count, settings.max_length, parent
@@ -110,15 +114,15 @@ def load_corpus(
     return corpus
 
 
-def read_by_style(
-    files: Iterable[Path], labels: np.ndarray, tokenizer: Tokenizer, encoding: str | None
-) -> list[list[str]]:
+def read_by_style(files: Iterable[Path], labels: np.ndarray, encoding: str | None) -> list[str]:
     """One file for each source style, whose lines follow that style's held-out sentences."""
-    found: dict[int, list[str]] = {}
+    found: dict[int, str] = {}
     for label, path in enumerate(files, 1):
         rows = np.flatnonzero(labels == label).tolist()
-        lines = list(map(tokenizer.split, read_lines(path, encoding))) if rows else []
-        if len(lines) < len(rows) or any(lines[len(rows) :]):
+        lines = list(lines_of(DataFile(path, encoding))()) if rows else []
+        if len(filled := list(filter(str.strip, lines))) == len(rows):
+            lines = filled  # a blank line is an output only if the count needs it
+        if len(lines) < len(rows) or any(map(str.strip, lines[len(rows) :])):
             raise UserError(f"{path} has {len(lines)} lines, for {len(rows)} sentences.")
         found.update(zip(rows, lines, strict=False))
     return [found[row] for row in range(len(labels))]
@@ -131,7 +135,11 @@ def set_up(request: Request[StyleSettings]) -> Setup:
     if settings.dataset and "test_seen_by_parent" not in corpus.record:
         place, labels = Path(settings.data_dir, settings.dataset), corpus.splits["test"].labels
         references = [
-            read_by_style(files.values(), labels, corpus.tokenizer, settings.encoding)
+            list(
+                map(
+                    corpus.tokenizer.split, read_by_style(files.values(), labels, settings.encoding)
+                )
+            )
             for files in STYLE_SETS[settings.dataset].references(place)
         ]
 

@@ -32,7 +32,7 @@ class StyleDataSettings(Columns, DataSettings):
     task: str = option("style", TASK_HELP, choices=("style",))
     dataset: str | None = option(None, "A named data set.", choices=tuple(STYLE_SETS))
     train_file: str | None = data_option(
-        "Your own .csv, .tsv or .jsonl file of sentences and their styles.")
+        "Your own table of sentences and their styles.")
     style_files: str | None = option(
         None, "Or a file of sentences for each style: formal=a.txt,casual=b.txt.", per_call=True,
         kind="list")
@@ -45,7 +45,8 @@ class StyleDataSettings(Columns, DataSettings):
             raise UserError("--style_files does not go with --dataset or --train_file.")
 
     def unused(self) -> dict[str, str]:
-        return idle_if(not self.own_files(), "without a table", "text_column label_column")
+        return idle_if(self.dataset, "with --dataset", "text_column layout") | idle_if(
+            not self.own_files(), "without a table of labels", "label_column missing_labels")
 
     def files_by_style(self) -> StyleFiles:
         """A style without a name is called after its file."""

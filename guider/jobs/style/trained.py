@@ -22,7 +22,7 @@ from guider.jobs.style.policy import TransferPolicy, held_out_inputs
 from guider.jobs.style.rewriting import Lexicon
 from guider.jobs.style.run import StoredStyleRun, read_by_style
 from guider.jobs.style.settings import StyleScoringSettings, TransferSettings
-from guider.metrics.transfer import content_scores, corpus_bleu
+from guider.metrics.transfer import content_scores, corpus_bleu, formless
 from guider.results import StyleScores
 from guider.runs.documented import with_keywords
 from guider.runs.rewards import Rewards
@@ -85,7 +85,8 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
                 raise UserError(
                     f"--samples takes one file for each source style: {', '.join(self.styles)}."
                 )
-            outputs = read_by_style(files, sources.labels, stored.tokenizer, settings.encoding)
+            given = read_by_style(files, sources.labels, settings.encoding)
+            outputs = self._lexicon.as_in_training(given, sources.sentences)
             origin: dict[str, Any] = {}
         else:
             outputs = self.transferrer(sources.sentences, sources.targets)
@@ -105,7 +106,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
     def judge(self, outputs: Sequence[Words], settings: StyleScoringSettings) -> dict[str, Any]:
         """Scores one transfer of each held-out sentence, whatever wrote it."""
         stored, split = self.stored, settings.split
-        sources, references = stored.sources(split), stored.references(split)
+        sources, human = stored.sources(split), list(map(formless, stored.references(split)))
         judges = self._judges(settings.judging())
 
         def encoded(sentences: Sequence[Words], labels: np.ndarray) -> Documents:
@@ -120,8 +121,8 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
             "num_sentences": len(outputs),
             "train_texts": stored.data["train_texts"],
             "accuracy": float(right.mean()),
-            **content_scores(outputs, sources.sentences),
-            **({"reference_bleu": corpus_bleu(outputs, references)} if references else {}),
+            **content_scores(formless(outputs), formless(sources.sentences)),
+            **({"reference_bleu": corpus_bleu(formless(outputs), human)} if human else {}),
             "perplexity": judges.language_model.perplexity(written),
             "source_perplexity": judges.language_model.perplexity(real),
             "judge_accuracy": float(judges.classifier.agrees(real).mean()),

@@ -4,11 +4,10 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from guider.data.files import read_lines
+from guider.data.examples import Example
 from guider.data.splits import NO_PARENT, ParentData, note_share
-from guider.data.tables import Example
 from guider.data.text_cache import NO_CACHE, TextCache
-from guider.data.tokenizers import Tokenizer
+from guider.data.tokenizers import RAW
 from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.jobs.text.corpus import Corpus, build_corpus
@@ -30,14 +29,16 @@ def load_corpus(
         files = dataset.locate(Path(settings.data_dir) / settings.dataset)
         usual, published = dataset.tokenizer, dataset.published_sentences
     elif settings.train_file:
-        files, usual = settings.own_files(), Tokenizer()
+        files, usual = settings.own_files(), RAW
     else:
         raise UserError(f"Give --train_file, or a --dataset from: {', '.join(DATASETS)}.")
+    read_file = settings.replace(layout="plain").texts if settings.dataset else settings.texts
     sources = {
-        split: (path, (Example(line, "") for line in read_lines(path, settings.encoding)))
+        split: (path, (Example(text, "") for text in read_file(path)))
         for split, path in files.items()
     }
-    read = functools.partial(encode_texts, sources, settings.chosen_tokenizer(usual))
+    choose = functools.partial(settings.chosen_tokenizer, usual, parent.tokenizer)
+    read = functools.partial(encode_texts, sources, choose)
     corpus = build_corpus(
         files,
         cache.get(files, settings.reading(), read),

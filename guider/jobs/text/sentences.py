@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.sentences import Sentences
+from guider.data.spacing import bare
 from guider.data.vocabulary import PAD, UNKNOWN
 from guider.engine.batching import scoring_batches
 from guider.engine.step import IDS
@@ -80,7 +81,7 @@ class SentenceScorer:
                 token_rewards = [*earned[row].tokens.tolist(), earned[row].text] if earned else None
                 found[row] = SentenceScore(
                     text=texts[row],
-                    tokens=tokens[row],
+                    tokens=list(map(bare, tokens[row])),
                     log_likelihood=float(totals[place]),
                     token_log_likelihoods=words[place, own].tolist(),
                     unknown_tokens=int(np.sum(ids[place] == UNKNOWN)),

@@ -21,17 +21,21 @@ from guider.runs.settings import (
     OwnRewardSettings,
     RunSettings,
     SamplingSettings,
+    TextColumn,
 )
 from guider.runs.writer_settings import TASK_HELP, GeneratorSettings
 
 # fmt: off
 
 
-class TextDataSettings(DataSettings):
+class TextDataSettings(TextColumn, DataSettings):
     task: str = option("text", TASK_HELP, choices=("text",))
     dataset: str | None = option(None, "A named data set.", choices=tuple(DATASETS))
-    train_file: str | None = data_option("Your own text, one sentence a line.")
+    train_file: str | None = data_option("Your own text: sentences, prose or a table.")
     max_length: int = option(200, "Sentences of more words are skipped.", low=1, high=2_000)
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | idle_if(self.dataset, "with --dataset", "text_column layout")
 
 
 class TextSettings(TextDataSettings, RunSettings, GeneratorSettings):
@@ -122,12 +126,13 @@ class RunScoringSettings(OwnRewardSettings, JudgeSettings, SelfBleuSettings, Sam
 
 
 class TextScoringSettings(SelfBleuSettings):
-    tokenizer: str = option("nltk", "How to split both texts.", choices=TOKENIZERS)
+    tokenizer: str = option(
+        "words", "How to split both texts; nltk is as in Texygen.", choices=TOKENIZERS)
     lowercase: bool = option(True, "Lower-case both texts.")
+    keep_blanks: bool = option(False, "Score blank lines as empty samples, which get 0.")
 
 
-class TextFiles(Options):
+class TextFiles(TextColumn):
     samples: str | None = path_option(None, "Sentences to score, one a line, in place of a run.")
-    references: str | None = path_option(None, "Real sentences, one a line. All are used.")
+    references: str | None = path_option(None, "Real text. All of it is used.")
     train_file: str | None = path_option(None, "Training text, for the share of --samples copied.")
-    encoding: str | None = option(None, "The files' encoding; by default detected.")

@@ -11,6 +11,8 @@ import tensorflow as tf
 
 from guider import keywords
 from guider.data.sentences import Sentences
+from guider.data.spacing import bare
+from guider.data.tokenizers import visible
 from guider.data.vocabulary import MASK
 from guider.engine import saved_model
 from guider.engine.checkpoints import restore
@@ -66,11 +68,17 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
     def stream(self, num_samples: int = 10, **options: Unpack[keywords.Generate]) -> Iterator[str]:
         """As `generate`, in constant memory."""
         settings = GenerationSettings.create({"num_samples": num_samples, **options})
-        prefix = self.stored.tokenizer.split(settings.prefix)
+        tokenizer = self.stored.tokenizer
+        prefix = tokenizer.split(settings.prefix)
         if len(prefix) > self.settings.max_length:
             raise UserError(f"--prefix is longer than this run's {self.settings.max_length} words.")
-        join = " ".join if settings.tokens else self.stored.tokenizer.join
-        return map(join, self._sample(settings.num_samples, settings, prefix))
+        samples = self._sample(settings.num_samples, settings, prefix)
+        if settings.tokens:
+            return (" ".join(map(bare, words)) for words in samples)
+        if not prefix:
+            return map(tokenizer.join, samples)
+        typed = " ".join(visible(settings.prefix).split())
+        return (typed + tokenizer.continuation(words[len(prefix) :]) for words in samples)
 
     @with_keywords(RunScoringSettings)
     def evaluate(self, **options: Unpack[keywords.EvaluateText]) -> TextScores:
@@ -208,5 +216,5 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
             (settings.seed, settings.temperature, settings.top_p),
         )
         rows = self._sampler.sample(count, *how, vocabulary.encode(prefix), codes)
-        # The prefix comes back as it was typed, words outside the vocabulary too.
+        # The prefix keeps its words that are outside the vocabulary.
         return (prefix + vocabulary.decode(row[len(prefix) :]) for row in rows)
