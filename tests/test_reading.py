@@ -44,8 +44,10 @@ def save(path, rows):
     records = [dict(zip(map(str, rows[0]), row, strict=False)) for row in rows[1:]]
     if kind == ".xlsx":
         book = openpyxl.Workbook()
+        book.active.append(["Notes, which are not the data"])
+        sheet = book.create_sheet()
         for row in rows:
-            book.active.append(row)
+            sheet.append(row)
         book.save(data)
     elif kind == ".parquet":
         pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), data)
@@ -221,6 +223,7 @@ WIDE = [["file_name", "split", "caption_0", "caption_1"]] + [
         *[(kind, WIDE) for kind in ("csv", "xlsx", "parquet", "jsonl")],
         *[(kind, [[a, "0", b, "worker7"] for a, b in LONG]) for kind in ("csv", "txt", "xlsx")],
         ("jsonl", [["file_name", "text"], *LONG]),
+        ("csv", [["File Name", "Split", "Caption 0", "Caption 1"], *WIDE[1:], ["Total"]]),
         ("csv", [["Photos"], ["photo", "description"], *LONG]),
         ("csv", [["image", "caption"], *CAPTIONS.items()]),
         ("csv", list(CAPTIONS.items())),

@@ -38,9 +38,14 @@ def _first_lines(file: DataFile) -> list[str]:
 
 
 def _widths(lines: list[str], delimiter: str) -> list[int]:
-    """A comma with a space after it is more likely a sentence's, and a first tab an indent."""
+    """A first tab is an indent. A comma before a space is a sentence's, unless by a number."""
+
+    def divides(left: str, right: str) -> bool:
+        by_number = left.strip().isdigit() or right.strip().isdigit()
+        return delimiter == "\t" or not right.startswith(" ") or by_number
+
     rows = _fields([line.lstrip() for line in lines], delimiter)
-    return [sum(not x.startswith(" ") or delimiter == "\t" for x in row) for row in rows]
+    return [1 + sum(itertools.starmap(divides, itertools.pairwise(row))) for row in rows]
 
 
 def count_columns(file: DataFile) -> int:

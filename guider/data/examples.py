@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from guider.data import layout as layouts
 from guider.data.files import DataFile
-from guider.data.tables import Table, as_text, folded, read_table
+from guider.data.tables import Table, as_text, column_key, read_table
 from guider.errors import UserError
 
 log = logging.getLogger(__name__)
 
-MISSING_LABELS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N")
+MISSING_LABELS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N", "#DIV/0!", "#REF!", "#VALUE!")
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _HOW = {
     "lines": "one text a line",
@@ -35,7 +35,7 @@ def _unbroken(text: str) -> str:
 
 def _table_in(file: DataFile, text: str, label: str | None, layout: str) -> Table | None:
     """A column that is given by number says nothing of the header."""
-    names = {folded(name) for name in (text, label or "label") if not name.isdigit()}
+    names = {column_key(name) for name in (text, label or "label") if not name.isdigit()}
     return read_table(file, names, check_quotes=layout != "plain")
 
 

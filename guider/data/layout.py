@@ -74,10 +74,11 @@ def without_gutenberg_notices(lines: list[str]) -> list[str]:
 def unwrapped(lines: Sequence[str]) -> Iterator[str]:
     """Paragraphs. A blank line ends one, and so does a short line, such as a heading or a verse."""
     short, parts = 0.6 * _width(lines), []
-    for line in (*lines, ""):
+    for line, following in itertools.pairwise((*lines, "", "")):
         if text := line.strip():
-            unspaced = UNSPACED.match(text[-1]) or (text[-1] == "-" and text[-2:-1].isalpha())
-            parts.append(text if unspaced else text + " ")
+            unspaced = UNSPACED.match(text[-1]) and UNSPACED.match(following.lstrip())
+            hyphenated = text[-1] == "-" and text[-2:-1].isalpha()
+            parts.append(text if unspaced or hyphenated else text + " ")
         if parts and (not text or len(line.rstrip()) < short):
             yield "".join(parts).rstrip()
             parts = []

@@ -3,8 +3,8 @@
 import collections
 import contextlib
 import dataclasses
-import itertools
 import json
+import logging
 import re
 import statistics
 import unicodedata
@@ -17,9 +17,11 @@ from guider.data.files import DataFile
 from guider.data.tokenizers import UNSPACED, visible
 from guider.errors import UserError
 
+log = logging.getLogger(__name__)
+
 _SAMPLE, _MOST_TITLE_ROWS = 500, 10
 _SURROGATE = re.compile("[\ud800-\udfff]")  # half of an emoji, which cannot be written
-_COLUMN_NAME = re.compile(r"(?:[^\W\d][\w:/()#.-]{0,40}(?<!\.) ?){1,3}|unnamed: \d+|#|")
+_COLUMN_NAME = re.compile(r"(?:[^\W\d][\w:/()#.-]{0,40}(?: [\w/()#-]{1,40}){0,2}(?<!\.)|#)?")
 _FASTTEXT = "__label__"
 
 Record = tuple[int, dict[str, Any]]  # its line or row, and its cells by column
@@ -33,6 +35,11 @@ def plain_number(text: str) -> str:
 def folded(name: str) -> str:
     """Headers and labels match whatever their case and the spaces around them."""
     return plain_number(" ".join(unicodedata.normalize("NFKC", visible(name)).split()).casefold())
+
+
+def column_key(name: object) -> str:
+    """The column File Name is file_name."""
+    return re.sub("[ -]", "_", folded(str(name)[:200]))
 
 
 def as_text(cell: Any) -> Any:
@@ -67,7 +74,7 @@ class Table:
     def find(self, name: str) -> str | None:
         """The column of that name, or else of that number."""
         by_number = {str(number): key for number, key in enumerate(self.columns, 1)}
-        return key if (key := folded(name)) in self.columns else by_number.get(key)
+        return key if (key := column_key(name)) in self.columns else by_number.get(key)
 
     def lacks(self, name: str) -> str:
         if not self.has_header:
@@ -96,7 +103,7 @@ def _from_objects(path: object, objects: Iterable[tuple[int, Any]], unit: str) -
         if not isinstance(found, dict):
             raise UserError(f"{table.place(number)} is not a JSON object.")
         for name in (name for name in found if name not in keys):
-            keys[name] = folded(name)
+            keys[name] = column_key(name)
             table.columns.setdefault(keys[name], as_text(name))
         table.records.append((number, {keys[name]: cell for name, cell in found.items()}))
     return table
@@ -161,7 +168,7 @@ def _looks_like_a_header(rows: list[list[Any]]) -> bool:
     """Names are short, are no numbers, and do not come again in their columns."""
     names, below = [folded(str(cell)) for cell in rows[0]], [r for r in rows if r != rows[0]]
     counted = list(filter(None, names))
-    if counted == list(map(str, range(len(counted)))):  # a data frame's own
+    if all(names[1:]) and counted == list(map(str, range(len(counted)))):  # a data frame's own
         return True
     if len(names) == 1:
         words = [_word_count(row[0]) for row in below] or [0]
@@ -170,11 +177,15 @@ def _looks_like_a_header(rows: list[list[Any]]) -> bool:
     return all(map(_COLUMN_NAME.fullmatch, names)) and not any(again)
 
 
+def _has_name(cells: Iterable[Any], names: Collection[str]) -> bool:
+    return any(column_key(cell) in names for cell in cells)
+
+
 def _header_place(rows: list[list[Any]], names: Collection[str]) -> int | None:
     """Above a header there may be titles and notes, which fill fewer cells."""
     above = 0
     for place, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if _filled(cells) > above and any(folded(str(cell)) in names for cell in cells):
+        if _filled(cells) > above and _has_name(cells, names):
             return place
         above = max(above, _filled(cells))
     place = next((i for i, cells in enumerate(rows[:_MOST_TITLE_ROWS]) if _filled(cells) > 1), 0)
@@ -184,7 +195,7 @@ def _header_place(rows: list[list[Any]], names: Collection[str]) -> int | None:
 def _repeats(cells: list[Any], header: list[str]) -> bool:
     """Files that were joined repeat their header."""
     pairs = zip(cells, header, strict=False)
-    return len(cells) == len(header) and all(folded(str(cell)[:200]) == x for cell, x in pairs)
+    return len(cells) == len(header) and all(column_key(cell) == x for cell, x in pairs)
 
 
 def _from_rows(
@@ -207,10 +218,10 @@ def _from_rows(
         header, (top, _), rows = list(map(str, head[place])), rows[place], rows[place + 1 :]
         if rows and all(len(x) == len(header) + 1 and str(x[0]).isdigit() for _, x in rows):
             header.insert(0, "")  # R gives its row numbers no name
-    written = list(map(folded, header))
+    written = list(map(column_key, header))
     if twice := [name for name, n in collections.Counter(written).items() if name and n > 1]:
         raise UserError(f"{unit} {top} of {path} names the column {twice[0]!r} twice.")
-    numbered = "{}" if place is None else "column {}"
+    numbered = "{}" if place is None else "column_{}"
     keys = [name or numbered.format(number) for number, name in enumerate(written, 1)]
     columns = {key: name.strip() or key for key, name in zip(keys, header, strict=True)}
     table = Table(path, columns, [], place is not None, unit)
@@ -237,6 +248,22 @@ def _from_fasttext(path: object, lines: Iterable[tuple[int, str]]) -> Table:
     return table
 
 
+def _from_binary(file: DataFile, names: Collection[str]) -> Table:
+    """Of a workbook, the first sheet that has one of the columns, or else the longest."""
+    sheets = binary_rows(file)
+    tops = {name: rows[:_MOST_TITLE_ROWS] for name, rows in sheets.items()}
+    named = (name for name in sheets if any(_has_name(cells, names) for _, cells in tops[name]))
+    sheet = next(named, None) or max(sheets, key=lambda name: len(sheets[name]), default="")
+    if len(sheets) > 1:
+        log.info("Reading the sheet %r of %s.", sheet, file.path)
+    table = _from_rows(file.path, sheets.get(sheet, []), names, "Row", file.kind == ".parquet")
+    if len(table.columns) == 1:
+        lines = [(number, str(cell)) for number, row in table.records for cell in row.values()]
+        if lines and lines[0][1].startswith(_FASTTEXT):
+            return _from_fasttext(file.path, lines)
+    return table
+
+
 def _starts_with_an_object(line: str) -> bool:
     with contextlib.suppress(ValueError, RecursionError):
         return isinstance(json.loads(line), dict)
@@ -244,22 +271,18 @@ def _starts_with_an_object(line: str) -> bool:
 
 
 def read_table(file: DataFile, names: Collection[str], check_quotes: bool = True) -> Table | None:
-    """None for plain text. A row that has one of the folded `names` is the header."""
+    """None for plain text. A row that has one of the `names`, which are keys, is the header."""
     path = file.path
     if file.is_binary:
-        table = _from_rows(path, binary_rows(file), names, "Row", file.kind == ".parquet")
-        cells = ((n, str(next(iter(row.values())))) for n, row in table.records)
-        first = list(itertools.islice(cells, len(table.columns) == 1))
-        labelled = first and first[0][1].startswith(_FASTTEXT)
-        return _from_fasttext(path, itertools.chain(first, cells)) if labelled else table
-    if file.kind == ".json":
+        return _from_binary(file, names)
+    if file.kind == ".json" or (file.kind == ".jsonl" and re.match(rb"\s*\[", file.data)):
         return from_json(path, parsed_json(file))
     line = next(filter(str.strip, file.lines()), "").lstrip()
     if file.kind in (".jsonl", ".ndjson") or _starts_with_an_object(line):
         return _from_objects(path, _json_lines(file), "Line")
     if line.startswith(_FASTTEXT):
         return _from_fasttext(path, enumerate(file.lines(), 1))
-    if not (delimiter := find_delimiter(file, lambda field: folded(field) in names)):
+    if not (delimiter := find_delimiter(file, lambda field: column_key(field) in names)):
         return None
     rows = delimited_rows(file, delimiter, check_quotes and delimiter != ONE_COLUMN)
     return _from_rows(path, rows, names, "Line", delimiter=delimiter)

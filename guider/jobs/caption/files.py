@@ -36,7 +36,7 @@ _LINE = re.compile(
 )
 _NAME_COLUMNS = ("file_name", "filename", "image_name", "image", "file", "name", "image_id")
 _CAPTION_COLUMNS = ("caption", "comment", "text", "sentence")
-_NUMBERED = r"s?[ _]?\d*"  # captions, caption_0 or caption 1
+_NUMBERED = r"s?_?\d*"  # captions or caption_0
 _HEADER_NAMES = (*_NAME_COLUMNS, *_CAPTION_COLUMNS)
 _SPLITS = {
     "train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test",
@@ -142,10 +142,11 @@ def _columns(table: Table) -> tuple[str, list[str]]:
 def _from_table(table: Table) -> Captions:
     (name_column, caption_columns), found = _columns(table), dict[str, Captioned]()
     for _, row in table.records:
-        if name := _name_in(row.get(name_column)):
+        name = _name_in(row.get(name_column))
+        captions = [text for column in caption_columns for text in _listed(row.get(column))]
+        if name and (any(captions) or name.lower().endswith(SUFFIXES)):  # and so no title or total
             id_ = _image_id(row["image_id"]) if name_column == "image_id" else name
             image = found.setdefault(name, Captioned(id_, [], str(as_text(row.get("split")))))
-            captions = [text for column in caption_columns for text in _listed(row.get(column))]
             image.captions += list(filter(None, captions)) or [""]
     return found
 
