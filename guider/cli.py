@@ -5,13 +5,14 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from absl import flags
 
 from guider.data.flag_files import expanded
 from guider.errors import UserError
+from guider.results import Output
 from guider.runs.documented import describe, flags_of
 from guider.runs.options import Options
 from guider.startup import INTERRUPTED, orderly_interrupts
@@ -51,6 +52,13 @@ def print_scores(scores: Mapping[str, Any], as_json: bool) -> None:
     for key, value in scores.items():
         if not isinstance(value, dict | list):
             print(key, f"{value:.4f}" if isinstance(value, float) else value)
+
+
+def print_outputs(outputs: Iterable[Output]) -> None:
+    """As JSON Lines."""
+    for output in outputs:
+        print(json.dumps(output._asdict(), ensure_ascii=False))
+    sys.stdout.flush()
 
 
 def _define(groups: Groups, prints_json: bool) -> flags.FlagValues:

@@ -222,7 +222,10 @@ class EvaluateStyle(TypedDict, total=False):
     judge_steps: int
     reward: Code
     split: str
+    sources: Data | None
+    to: str | None
     samples: str | Iterable[Any] | Mapping[str, Any]
+    references: str | Iterable[Any] | Mapping[str, Any]
     export: str | PathLike[str] | None
     encoding: str | None
 
@@ -332,5 +335,6 @@ class Augment(TypedDict, total=False):
     classifier_batch_size: int
     input: Data | None
     output: str | PathLike[str] | None
+    span: int | None
     copies: int
     filter: bool

@@ -159,3 +159,11 @@ class SentenceScore(NamedTuple):
     feature_rewards: list[float] | None  # the guider paper's equation 10
     reward: float | None  # the user's own
     token_rewards: list[float] | None
+
+
+class Output(NamedTuple):
+    """What a model wrote, and what from."""
+
+    input: str
+    output: str
+    score: float | None  # a log likelihood in nats; of a transfer, its style's probability

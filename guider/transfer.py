@@ -1,5 +1,7 @@
 """Rewrites the lines of standard input in another style: one line out for each line in.
 
+With --json, each is an object with the line, its rewriting and the probability of the new style.
+
 python -m guider.transfer --run_dir=runs/yelp-guider --to=positive < sentences.txt
 """
 
@@ -16,14 +18,19 @@ from guider.runs.settings import InputSettings, LoadingSettings
 
 def _transfer(values: cli.Values) -> None:
     style, encoding = values.pop("to", None), values.pop("encoding", None)
+    as_json = values.pop("json", False)
     StoredStyleRun(LoadingSettings.create(values).folder()).style_id(style)
     run = functools.cache(lambda: api.load(task="style", **values))
     for lines in stream_lines(sys.stdin.buffer, "standard input", encoding):
-        print(*run().stream(lines, to=style), sep="\n", flush=True)
+        if as_json:
+            cli.print_outputs(run().transfer_scored(lines, to=style))
+        else:
+            print(*run().stream(lines, to=style), sep="\n", flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    cli.run(_transfer, __doc__, [LoadingSettings, TransferSettings, InputSettings], arguments)
+    groups: cli.Groups = [LoadingSettings, TransferSettings, InputSettings]
+    cli.run(_transfer, __doc__, groups, arguments, prints_json=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from guider.errors import UserError
 from guider.runs.documented import with_keywords
 from guider.runs.settings import LoadingSettings
 from maskgan import run
+from maskgan.augment_input import InputRows
 from maskgan.job import JOB
 from maskgan.settings import AugmentSettings, MaskGanSettings
 
@@ -55,13 +56,13 @@ def augment(
             raise UserError("Give both --input and --output.")
         source, target = Path(settings.input), new_file(settings.output, "--output")
         table_format(target)
-        real = list(settings.examples(source))
-    if not real:
-        raise UserError(f"{source} holds no examples.")
-    for label in {example.label for example in real}:
+        real = InputRows(source, settings, stored)
+    for label in {example.label for example in real.examples}:
         stored.label_id(label)
+    if (settings.span or 0) >= stored.settings.length:
+        raise UserError(f"--span must be less than this run's length of {stored.settings.length}.")
     trained = load(run_dir, checkpoint=checkpoint, precision=precision)
     from maskgan import augmentation
 
-    columns = settings.text_column, settings.label_column or "label"
-    return write_table(target, augmentation.augment(trained, real, settings), columns)
+    texts = augmentation.augment(trained, real.examples, settings)
+    return write_table(target, real.new_rows(texts), real.header)

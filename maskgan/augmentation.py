@@ -45,18 +45,19 @@ def _filter(run: TrainedMaskGan, real: Sequence[Example], settings: AugmentSetti
 
 def augment(
     run: TrainedMaskGan, real: Sequence[Example], settings: AugmentSettings
-) -> Iterator[Example]:
-    """A fill that changes nothing is no new example, and is left out."""
+) -> Iterator[tuple[int, str]]:
+    """New texts, each with its source's place in `real`.
+
+    A fill that changes nothing is no new example, and is left out.
+    """
     stored, length = run.stored, run.settings.length
     judge = _filter(run, real, settings) if settings.filter else None
     random = np.random.default_rng(settings.seed)
-    sources = [example for example in real for _ in range(settings.copies)]
+    span, sources = settings.span or run.settings.span, range(len(real) * settings.copies)
     for part in tqdm(list(chunks(len(sources))), "augment", unit="batch", disable=None):
-        examples = sources[part]
-        cut = [
-            list(cut_gaps(e.text, stored.tokenizer, length, run.settings.span, random))
-            for e in examples
-        ]
+        places = [number // settings.copies for number in sources[part]]
+        examples = [real[place] for place in places]
+        cut = [list(cut_gaps(e.text, stored.tokenizer, length, span, random)) for e in examples]
         labels = [
             stored.label_id(e.label)
             for e, windows in zip(examples, cut, strict=True)
@@ -75,4 +76,4 @@ def augment(
         if judge is not None:
             documents = _encoded(run, made)
             keep &= judge.labels_of(documents, length) == documents.labels
-        yield from itertools.compress(made, keep)
+        yield from itertools.compress(zip(places, (new.text for new in made), strict=True), keep)

@@ -131,6 +131,9 @@ class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
     input: str | None = data_option("A table of labelled examples.")
     output: str | None = path_option(
         None, "A new file for the new examples, as .csv, .tsv or .jsonl.")
+    text_column: str = option("text", "The text's column; by default the run's, or else text.")
+    label_column: str | None = option(None, "The labels'; by default the run's, or else label.")
+    span: int | None = option(None, "New words in a window; by default the run's.", low=1)
     copies: int = option(1, "New examples from each real one.", low=1, high=10_000)
     filter: bool = option(
         False, "Keep only those whose label a classifier trained on --input agrees with.")

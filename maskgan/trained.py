@@ -1,7 +1,9 @@
 """A trained MaskGAN, opened from its run folder."""
 
+import collections
+import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,10 +11,11 @@ import numpy as np
 from guider import keywords
 from guider.data.labelled import Documents
 from guider.data.vocabulary import MASK
+from guider.engine.batching import chunks
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.judges.classifier import ClassifierData, PooledGRU, train_classifier
-from guider.results import FillScores
+from guider.results import FillScores, Output
 from guider.runs.documented import with_keywords
 from guider.runs.judge_settings import ClassifierSettings
 from guider.runs.rewards import Rewards
@@ -23,11 +26,12 @@ from maskgan.models import MaskGan
 from maskgan.run import StoredMaskGanRun
 from maskgan.scoring import Scorer, shown_fills
 from maskgan.settings import FillSettings, GuidedSampling, ScoringSettings
-from maskgan.typed import GappedText, as_windows, parse_gaps
+from maskgan.typed import GappedText, as_windows, gap_windows, need_gaps, parse_gaps
 
 log = logging.getLogger(__name__)
 
-_MOST_ADDED_WINDOWS = 20_000
+_MOST_ADDED_WINDOWS, _FILLS_AT_ONCE = 20_000, 4096
+_SEED_STEP = 1_000_003  # so that a later window does not draw as the next seed does
 
 
 class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
@@ -49,14 +53,39 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
     @with_keywords(FillSettings)
     def fill(self, *texts: str, **options: Unpack[keywords.Fill]) -> list[str]:
         """`num_samples` fills of each text in turn."""
+        need_gaps(texts)
+        return [fill.output for fill in self._typed_fills(texts, options, scored=False)]
+
+    @with_keywords(FillSettings)
+    def fill_scored(self, *texts: str, **options: Unpack[keywords.Fill]) -> list[Output]:
+        """As `fill`, with the log likelihood of the words that fill each text's gaps."""
+        need_gaps(texts)
+        return self._typed_fills(texts, options, scored=True)
+
+    def fill_batches(
+        self, batches: Iterable[Sequence[str]], options: Mapping[str, Any], scored: bool
+    ) -> Iterator[list[Output]]:
+        """For a stream, in which a line may have no gap, and so come back as it is."""
         settings = FillSettings.create(options)
+        seeds, size = itertools.count(settings.seed), max(1, _FILLS_AT_ONCE // settings.num_samples)
+        for texts in (lines[part] for lines in batches for part in chunks(len(lines), size)):
+            yield self._typed_fills(texts, {**options, "seed": next(seeds) % 2**31}, scored)
+
+    def _typed_fills(
+        self, texts: Sequence[str], options: Mapping[str, Any], scored: bool
+    ) -> list[Output]:
+        settings, tokenizer = FillSettings.create(options), self.stored.tokenizer
         label = self.stored.requested_label(settings.label)
-        gapped = [parse_gaps(text, self.stored.tokenizer, self.settings.length) for text in texts]
-        copies = [text for text in gapped for _ in range(settings.num_samples)]
+        copies = [text for text in texts for _ in range(settings.num_samples)]
+        gapped = [parse_gaps(text, tokenizer) for text in copies]
         # Typed text keeps its spaces, so only whole words read well in its gaps.
-        alone, vocabulary = self.stored.tokenizer.stands_alone, self.stored.vocabulary
+        alone, vocabulary = tokenizer.stands_alone, self.stored.vocabulary
         parts = [] if settings.tokens else [word for word in vocabulary.words if not alone(word)]
-        return self.fill_gapped(copies, [label] * len(copies), settings, vocabulary.encode(parts))
+        scores = np.zeros(len(copies)) if scored else None
+        barred, labels = vocabulary.encode(parts), [label] * len(copies)
+        fills = self.fill_gapped(gapped, labels, settings, barred, scores)
+        totals = [None] * len(copies) if scores is None else scores.tolist()
+        return list(map(Output, copies, fills, totals))
 
     def fill_gapped(
         self,
@@ -64,18 +93,33 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
         labels: Sequence[int],
         how: GuidedSampling,
         barred: Sequence[int] = (),
+        scores: np.ndarray | None = None,
     ) -> list[str]:
+        """A long text is filled a window at a time. Log likelihoods are added to any `scores`."""
         tokenizer, vocabulary = self.stored.tokenizer, self.stored.vocabulary
-        words: list[list[str]] = [[] for _ in texts]
-        if rows := [row for row, text in enumerate(texts) if text.sizes]:
-            ids = [texts[row].ids(tokenizer, vocabulary) for row in rows]
-            windows = as_windows(ids, [labels[row] for row in rows])
-            mask = windows.ids == MASK
-            for row, fill, gaps in zip(
-                rows, self.scorer.fill(windows, mask, how, barred).ids, mask, strict=True
-            ):
-                words[row] = vocabulary.decode(fill[gaps].tolist())
-        return [text.filled(fill, tokenizer) for text, fill in zip(texts, words, strict=True)]
+        ids = [np.array(text.ids(tokenizer, vocabulary), np.int32) for text in texts]
+        gaps = [row == MASK for row in ids]
+        turns = collections.defaultdict(list)
+        for row, own in enumerate(ids):
+            for turn, (seen, kept) in enumerate(gap_windows(own, self.settings.length)):
+                turns[turn].append((row, seen, kept))
+        for turn, places in turns.items():
+            rows = [ids[row][seen] for row, seen, _ in places]
+            windows = as_windows(rows, [labels[row] for row, *_ in places])
+            mask, seed = windows.ids == MASK, (how.seed + turn * _SEED_STEP) % 2**31
+            fills = self.scorer.fill(windows, mask, how.replace(seed=seed), barred)
+            for place, (row, seen, kept) in enumerate(places):
+                new = fills.ids[place, kept.start - seen.start :][: len(ids[row][kept])]
+                ids[row][kept] = new
+                if scores is not None:
+                    alone = fills.take(slice(place, place + 1))
+                    counted = mask[place] & (np.arange(mask.shape[1]) < kept.stop - seen.start)
+                    perplexity = self.scorer.masked_perplexity(alone, counted[None])
+                    scores[row] -= counted.sum() * np.log(perplexity)
+        return [
+            text.filled(vocabulary.decode(row[own].tolist()), tokenizer)
+            for text, row, own in zip(texts, ids, gaps, strict=True)
+        ]
 
     def examine(
         self, options: dict[str, Any], rewards: Rewards | None

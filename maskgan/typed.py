@@ -51,16 +51,31 @@ class GappedText:
         return "".join(itertools.chain(*zip(self.kept, [*fills, ""], strict=True)))
 
 
-def parse_gaps(text: str, tokenizer: Tokenizer, length: int) -> GappedText:
+def parse_gaps(text: str, tokenizer: Tokenizer) -> GappedText:
     kept = _GAP.split(text)
     if not tokenizer.separator:  # spaces between gaps only tell them apart
         kept[1:-1] = [part if part.strip() else "" for part in kept[1:-1]]
-    if len(kept) == 1:
-        raise UserError(f"The text has no gap. Write {GAP} for each word to fill in.")
-    words = len(kept) - 1 + sum(len(tokenizer.split(part, beside_more=True)) for part in kept)
-    if words > length:
-        raise UserError(f"The text has {words} words and marks; this run reads at most {length}.")
     return GappedText(kept, [1] * (len(kept) - 1))
+
+
+def need_gaps(texts: Sequence[str]) -> None:
+    if not all(map(_GAP.search, texts)):
+        raise UserError(f"The text has no gap. Write {GAP} for each word to fill in.")
+
+
+def gap_windows(ids: np.ndarray, length: int) -> list[tuple[slice, slice]]:
+    """Windows to fill in turn, each with the part of it whose fills are kept.
+
+    A gap is kept from a window that shows the words on both sides of it.
+    """
+    windows, done = [], 0
+    for gap in np.flatnonzero(ids == MASK).tolist():
+        if gap >= done:
+            start = max(0, min(gap - length // 2, len(ids) - length))
+            stop = start + length
+            done = stop if stop >= len(ids) else stop - length // 4
+            windows.append((slice(start, stop), slice(gap, done)))
+    return windows
 
 
 def cut_gaps(
@@ -96,7 +111,7 @@ def _windows(text: str, tokenizer: Tokenizer, length: int) -> Iterator[tuple[lis
     yield pieces, counts
 
 
-def as_windows(rows: Sequence[Sequence[int]], labels: Sequence[int]) -> Windows:
+def as_windows(rows: Sequence[np.ndarray], labels: Sequence[int]) -> Windows:
     ids = np.full((len(rows), max(map(len, rows))), PAD, np.int32)
     for padded, row in zip(ids, rows, strict=True):
         padded[: len(row)] = row

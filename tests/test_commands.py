@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from guider import api
 from tests import toy
 
 MISTAKES = [
@@ -125,6 +126,14 @@ def test_evaluate_prints_one_flat_object(toy_run, capsys):
     scores = json.loads(capsys.readouterr().out)
     assert {"bleu_2", "self_bleu_4", "nll", "copy_rate", "distinct_share", "kl"} <= set(scores)
     assert scores["num_samples"] == scores["self_bleu_samples"] == 50
+
+
+def test_generate_writes_json_lines_with_each_sentences_score(toy_run, capsys):
+    main("generate")([f"--run_dir={toy_run}", "--num_samples=2", "--prefix=the", "--json"])
+    found = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    scores = api.load(toy_run).score([row["output"] for row in found])
+    assert [row["input"] for row in found] == ["the", "the"]
+    assert [row["score"] for row in found] == pytest.approx([s.log_likelihood for s in scores])
 
 
 def test_generate_streams_and_ends_quietly_when_its_reader_does(toy_run):

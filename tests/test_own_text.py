@@ -5,6 +5,7 @@ import unicodedata
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from guider import api
 from guider.data.examples import Example, read_examples
@@ -41,6 +42,9 @@ def test_a_corpus_smaller_than_a_batch_comes_back_out_as_written(tmp_path, token
     options |= {"learning_rate": 0.03, "max_steps": 100, "validate_every": 100, "min_count": 1}
     run = api.load(api.train(**options, train_file=tmp_path / "a.txt", run_dir=tmp_path / "run"))
     assert np.mean([line in lines for line in run.generate(50, temperature=0.5)]) > 0.9
+    if tokenizer == "raw":
+        exported = tf.saved_model.load(run.export(tmp_path / "exported"))
+        assert exported.sample(1, 0, 0.0, 1.0).numpy()[0].decode() in lines
 
 
 def test_a_script_without_spaces_is_not_taken_for_words(tmp_path):
@@ -92,7 +96,7 @@ def test_a_file_of_two_encodings_is_refused(tmp_path):
 
 def test_gaps_and_transfers_keep_a_script_without_spaces():
     vocabulary = Vocabulary(CHARACTERS.split("我喜欢猫。 a"))
-    gapped = parse_gaps("我___ ___猫 ___", CHARACTERS, 10)
+    gapped = parse_gaps("我___ ___猫 ___", CHARACTERS)
     assert [i == MASK for i in gapped.ids(CHARACTERS, vocabulary)] == [0, 1, 1, 0, 0, 1]
     assert gapped.filled(["喜", "欢", "a"], CHARACTERS) == "我喜欢猫 a"
     windows = list(cut_gaps("".join(CHINESE[:4]), CHARACTERS, 8, 3, np.random.default_rng(0)))

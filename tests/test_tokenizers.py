@@ -59,7 +59,7 @@ def test_a_mark_is_known_however_it_is_spaced(tmp_path):
 def test_marks_that_touch_a_gap_are_read_as_in_training():
     words = RAW.split("( ) , a (b), c")
     vocabulary = Vocabulary(words)
-    ids = parse_gaps("a (___), c", RAW, 10).ids(RAW, vocabulary)
+    ids = parse_gaps("a (___), c", RAW).ids(RAW, vocabulary)
     assert ids == [MASK if w == "b" else vocabulary.encode([w])[0] for w in words[3:]]
 
 

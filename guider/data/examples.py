@@ -28,14 +28,14 @@ class Example(NamedTuple):
     label: str  # as written; empty for none
 
 
-def _unbroken(text: str) -> str:
+def unbroken(text: str) -> str:
     """Text from web pages keeps its line breaks as tags."""
     return _LINE_BREAK.sub(" ", text)
 
 
-def _table_in(file: DataFile, text: str, label: str | None, layout: str) -> Table | None:
-    """A column that is given by number says nothing of the header."""
-    names = {column_key(name) for name in (text, label or "label") if not name.isdigit()}
+def table_in(file: DataFile, columns: Iterable[str], layout: str = "auto") -> Table | None:
+    """Of the `columns` that are looked for, those given by number say nothing of the header."""
+    names = {column_key(name) for name in columns if not name.isdigit()}
     return read_table(file, names, check_quotes=layout != "plain")
 
 
@@ -86,14 +86,15 @@ def arranged(
     path: object, lines: Callable[[], Iterable[str]], layout: str, sentences: bool = True
 ) -> Iterator[str]:
     """Without `sentences`, paragraphs stay whole."""
-    if layout == "auto":
-        layout = layouts.layout_of(list(itertools.islice(lines(), layouts.SAMPLED_LINES)))
+    sample = list(itertools.islice(lines(), layouts.SAMPLED_LINES))
+    layout = layouts.layout_of(sample) if layout == "auto" else layout
     layout = "lines" if layout == "paragraphs" and not sentences else layout
-    _log_layout(path, layout)
+    if layout != "lines" or not layouts.has_a_sentence_a_line(sample):
+        _log_layout(path, layout)
     if layout == "lines":
-        return map(_unbroken, lines())
+        return map(unbroken, lines())
     book = layouts.without_gutenberg_notices(list(lines()))
-    texts = map(_unbroken, layouts.unwrapped(book) if layout == "wrapped" else book)
+    texts = map(unbroken, layouts.unwrapped(book) if layout == "wrapped" else book)
     return itertools.chain.from_iterable(map(layouts.sentences_in, texts)) if sentences else texts
 
 
@@ -104,7 +105,7 @@ def _texts_of(table: Table, text_column: str) -> Callable[[], Iterable[str]]:
 
 def lines_of(file: DataFile, text_column: str = "text") -> Callable[[], Iterable[str]]:
     """Gives a plain file's lines, or a table's texts, blank ones too, as often as it is called."""
-    table = _table_in(file, text_column, None, "auto")
+    table = table_in(file, (text_column, "label"))
     return _texts_of(table, text_column) if table else file.lines
 
 
@@ -130,7 +131,7 @@ def read_examples(
 ) -> Iterator[Example]:
     """With `sentences`, those of a paragraph become examples of their own."""
     file = DataFile(path, encoding)
-    table = _table_in(file, text_column, label_column, layout)
+    table = table_in(file, (text_column, label_column or "label"), layout)
     if not table or (len(table.columns) == 1 and layout != "plain"):
         if label_column:
             raise UserError(f"{path} has no column {label_column!r}: it holds only text.")
@@ -146,7 +147,7 @@ def read_examples(
         log.info("Skipped %d rows of %s that have a label but no text.", textless, path)
     found = [example for example in found if example.text.strip()]
     if layout != "plain":
-        found = [Example(_unbroken(text), label) for text, label in found]
+        found = [Example(unbroken(text), label) for text, label in found]
     if layout == "auto" and sentences:
         layout = "paragraphs" if layouts.has_paragraphs([text for text, _ in found]) else "lines"
     if sentences and layout in ("paragraphs", "wrapped"):

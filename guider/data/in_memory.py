@@ -13,8 +13,8 @@ from guider.errors import UserError
 Row = str | Sequence[Any] | Mapping[str, Any]
 Data = str | os.PathLike[str] | Iterable[Row]
 
-_EXAMPLES = ("train_file", "valid_file", "test_file", "input")
-_BY_STYLE = ("style_files", "samples")
+_EXAMPLES = ("train_file", "valid_file", "test_file", "input", "sources")
+_BY_STYLE = ("style_files", "samples", "references")
 
 
 def _is_file(value: object) -> bool:

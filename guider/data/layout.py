@@ -55,6 +55,12 @@ def has_paragraphs(lines: Sequence[str]) -> bool:
     return 2 * sum(map(len, filter(is_paragraph, sample))) > sum(map(len, sample))
 
 
+def has_a_sentence_a_line(lines: Sequence[str]) -> bool:
+    """Then no layout would read it otherwise."""
+    texts = filter(None, map(str.strip, lines))
+    return all(_ENDS_IN_STOP.search(text) and len(sentences_in(text)) == 1 for text in texts)
+
+
 def layout_of(lines: Sequence[str]) -> str:
     return "wrapped" if _is_wrapped(lines) else "paragraphs" if has_paragraphs(lines) else "lines"
 

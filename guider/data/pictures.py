@@ -1,16 +1,19 @@
 """Finds picture files, and turns each into the square of RGB pixels that a ResNet reads."""
 
 import io
+import logging
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from guider.errors import UserError, missing_extra
+
+log = logging.getLogger(__name__)
 
 SIDE = 224
 MAX_PIXELS = 250_000_000
@@ -53,6 +56,13 @@ def pictures_in(folder: Path) -> list[Picture]:
     return found
 
 
+def pictures_at(path: Path) -> list[Picture]:
+    """A picture, or those of a folder, each named by its whole path."""
+    if not path.is_dir():
+        return [picture_at(path)]
+    return [Picture(str(path / name), read) for name, read in pictures_in(path)]
+
+
 def pictures_in_archive(archive: zipfile.ZipFile) -> Iterator[Picture]:
     for name in sorted(filter(_is_picture, archive.namelist())):
         yield Picture(name.rpartition("/")[2], zipfile.Path(archive, name).read_bytes)
@@ -85,3 +95,14 @@ def pixels(name: str, data: bytes, keep_shape: bool = False) -> np.ndarray:
     except (OSError, ValueError, SyntaxError) as error:
         raise UserError(f"{name} is not a readable picture.") from error
     return np.asarray(Image.alpha_composite(Image.new("RGBA", small.size, "white"), small))[..., :3]
+
+
+def readable_pixels(pictures: Iterable[Picture], skip: bool) -> Iterator[tuple[str, np.ndarray]]:
+    """With `skip`, an unreadable picture is named, and not refused."""
+    for name, read in pictures:
+        try:
+            yield name, pixels(name, read())
+        except UserError as error:
+            if not skip or isinstance(error.__cause__, ImportError):
+                raise
+            log.warning("Skipped a picture: %s", error)

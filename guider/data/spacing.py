@@ -11,7 +11,7 @@ from typing import Any
 
 JOINER = "\u2060"  # Unicode's word joiner: it is invisible, and is removed from all input
 
-_SEAM = re.compile(f" {JOINER}|{JOINER} ?")
+SEAM = re.compile(f" {JOINER}|{JOINER} ?")
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _CLOSING = re.compile(r"[.,;:!?)\]}%]+|n't|'\w{1,2}|''")
 _OPENING = re.compile(r"[(\[{$#]|``")
@@ -58,7 +58,7 @@ def split_piece(piece: str) -> list[str]:
 
 
 def joined(tokens: Sequence[str]) -> str:
-    return _SEAM.sub("", " ".join(tokens))
+    return SEAM.sub("", " ".join(tokens))
 
 
 def bare(token: str) -> str:

@@ -87,7 +87,7 @@ class Table:
 
     def wordy_columns(self, without: str | None = None) -> list[str]:
         """Those with over half as many words a cell as the wordiest."""
-        counts = collections.defaultdict(list)
+        counts = collections.defaultdict[str, list[float]](list)
         for _, row in self.records[:: len(self.records) // _SAMPLE + 1]:
             for column, cell in row.items():
                 counts[column] += [_word_count(as_text(cell))] if cell and column != without else []

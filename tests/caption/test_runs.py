@@ -73,6 +73,20 @@ def test_features_of_another_kind_and_bad_pictures_are_refused(run_dir, options,
         api.load(other).caption(options["images"] / "p0.jpg")
 
 
+def test_a_folder_is_captioned_with_names_or_as_json_lines(run_dir, options, tmp_path, capsys):
+    paths = [shutil.copy(options["images"] / f"p{i}.jpg", tmp_path) for i in range(2)]
+    (tmp_path / "bad.jpg").write_text("no picture")
+    expected = api.load(run_dir).caption(*paths)
+    caption.main([f"--run_dir={run_dir}", str(tmp_path)])
+    out, err = capsys.readouterr()
+    assert out.splitlines() == list(map("\t".join, zip(paths, expected, strict=True)))
+    assert "bad.jpg is not a readable picture" in err
+    caption.main([f"--run_dir={run_dir}", "--json", paths[1]])
+    found = json.loads(capsys.readouterr().out)
+    assert (found["input"], found["output"]) == (paths[1], expected[1])
+    assert -10 < found["score"] < 0
+
+
 def test_an_export_scores_as_its_run_does(run_dir, options, tmp_path, capsys):
     run, export = api.load(run_dir, checkpoint="self_critical"), tmp_path / "results.json"
     of_run = run.evaluate(export=export)

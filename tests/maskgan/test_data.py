@@ -12,11 +12,11 @@ from guider.data.labelled import Documents
 from guider.data.sentences import Sentences
 from guider.data.table_writer import write_table
 from guider.data.tokenizers import Tokenizer
-from guider.data.vocabulary import FIRST_WORD, PAD, Vocabulary
+from guider.data.vocabulary import FIRST_WORD, MASK, PAD, Vocabulary
 from guider.errors import UserError
 from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
-from maskgan.typed import cut_gaps
+from maskgan.typed import cut_gaps, gap_windows
 from tests.maskgan import toy
 
 EXAMPLES = [Example('"Wow", she said; café', "a"), Example("plain", "")]
@@ -88,6 +88,17 @@ def test_cut_gaps_keep_the_rest_of_a_long_text_and_fit_the_window(seed):
     assert sum(map(len, ids)) == len(tokenizer.split(text))
     assert text.startswith(windows[0].kept[0])
     assert text.endswith(windows[-1].kept[-1])
+
+
+@pytest.mark.parametrize("length", [2, 3, 8, 40, 200])
+def test_each_gap_of_a_long_text_is_filled_once_with_words_around_it(length):
+    ids, times = np.random.default_rng(0).choice([MASK, 7, 8], 100), np.zeros(100)
+    for seen, kept in gap_windows(ids, length):
+        times[kept] += 1
+        assert len(ids[seen]) == min(length, 100)
+        assert seen.start == 0 or kept.start - seen.start >= length // 2
+        assert seen.stop >= 100 or seen.stop - kept.stop >= length // 4
+    assert (times[ids == MASK] == 1).all()
 
 
 def test_glove_vectors_are_matched_in_any_case(tmp_path):

@@ -1,8 +1,10 @@
 """Whole runs, through the Python interface and the commands."""
 
 import importlib
+import io
 import json
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -50,6 +52,40 @@ def test_words_outside_the_gaps_come_back_as_typed_in_a_fresh_process(review_run
     assert re.fullmatch(r"\S+  Zoë’s PLOT, was \S+ \(\S+\)\n", done.stdout)
     assert not re.search("___|<", done.stdout)
     assert done.stdout.splitlines() == trained.fill(text, label="good", seed=3)
+
+
+def test_fill_reads_long_lines_from_standard_input(review_run, monkeypatch, capsys):
+    lines = [" ".join(["the plot was ___ and the cast was ___ ."] * 6), "", "no gap"]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(lines).encode())))
+    main("fill")([f"--run_dir={review_run}", "--label=good", "--json"])
+    found = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    assert [row["input"] for row in found] == lines
+    assert [(row["output"], row["score"]) for row in found[1:]] == [("", 0), ("no gap", 0)]
+    assert re.fullmatch(re.escape(lines[0]).replace("___", "[a-z]+"), found[0]["output"])
+    assert found[0]["score"] < -6
+
+
+def test_a_fills_score_is_its_log_likelihood(trained):
+    fills = trained.fill_scored("the plot was ___ and the cast", label="good", num_samples=60)
+    by_word = {fill.output.split()[3]: np.exp(fill.score) for fill in fills}
+    assert sum(by_word.values()) == pytest.approx(0.95, abs=0.05)
+
+
+def test_augment_has_the_runs_columns_and_keeps_the_others(stored_runs, tmp_path):
+    folder = RunFolder(stored_runs / "maskgan")
+    stored = folder.read_json("run.json")
+    stored["settings"] |= {"text_column": "body", "label_column": "mood"}
+    folder.write_json("run.json", stored)
+    text = "the plot was dull and the cast was poor ."
+    (path := tmp_path / "a.csv").write_text(f"ID,Mood,Body\n7,bad,\n=8,Bad,{text}\n")
+    api.augment(folder.path, input=path, output=tmp_path / "b.csv", copies=16, span=1)
+    header, *rows = (line.split(",") for line in (tmp_path / "b.csv").read_text().splitlines())
+    assert header == ["ID", "Mood", "Body", "source_row"]
+    assert {(id_, mood, source) for id_, mood, _, source in rows} == {(" =8", "Bad", "2")}
+    assert {sum(map(str.__ne__, row[2].split(), text.split())) for row in rows} == {1}
+    path.write_text(f"body,other\n{text},bad\n")
+    with pytest.raises(api.UserError, match="no column 'mood'"):
+        api.augment(folder.path, input=path, output=tmp_path / "c.csv")
 
 
 def test_evaluate_gives_every_measure(review_run, capsys):
@@ -134,7 +170,7 @@ def test_a_failed_augment_leaves_no_file(review_run, reviews_file, tmp_path, mon
             "Unknown label 'happy'. This run's labels: bad, good",
         ),
         ("fill", ["{run}", "no gap"], "has no gap"),
-        ("fill", ["{run}", "a " * 10 + "___"], "11 words and marks; this run reads at most 10"),
+        ("augment", ["{run}", "--input={file}", "--output=x.csv", "--span=10"], "length of 10"),
         ("fill", ["{run}"], "Give a text"),
         ("evaluate", [], "Give the --run_dir"),
         ("augment", ["{run}", "--input={file}", "--output={file}"], "never overwritten"),
@@ -145,7 +181,10 @@ def test_a_failed_augment_leaves_no_file(review_run, reviews_file, tmp_path, mon
         ("train", ["--train_file={file}", "--glove_file=absent"], "Cannot read absent"),
     ],
 )
-def test_a_mistake_gets_one_clear_line(name, arguments, message, review_run, reviews_file):
+def test_a_mistake_gets_one_clear_line(
+    name, arguments, message, review_run, reviews_file, monkeypatch
+):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
     with pytest.raises(SystemExit) as caught:
         main(name)([a.format(run=f"--run_dir={review_run}", file=reviews_file) for a in arguments])
     assert message in caught.value.code

@@ -94,6 +94,15 @@ def test_every_unknown_word_comes_once_and_in_order_whatever_the_model_writes(se
     assert "<unk>" not in found
 
 
+@pytest.mark.parametrize("kind", ["raw", "text"])
+def test_a_held_out_sentence_is_rewritten_as_a_typed_one_is(kind):
+    tokenizer, line = Tokenizer(kind), 'Bad food, "really" (so bad).'
+    lexicon = Lexicon(Vocabulary(tokenizer.split(line.lower())), tokenizer)
+    rewriting = ["good", *range(1, 11)]
+    written = lexicon.as_typed(tokenizer.split(line)).rewritten(rewriting)
+    assert written == 'Good food, "really" (so bad).'
+
+
 def test_a_line_is_cut_into_sentences_that_the_model_can_take():
     line = "Dr. Zork was bad. It is 9 a.m. now! " + "good " * 9
     assert [len(s.pieces) for s in LEXICON.sentences(line, 8)] == [4, 5, 8, 1]

@@ -101,6 +101,30 @@ def test_our_files_and_a_copier_stand_under_the_same_judge(run, tmp_path, capsys
     assert not judges.keys() & own.keys()
 
 
+def test_json_lines_have_each_transfers_source_and_score(run, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"The tea is vile.\n\n")))
+    transfer.main([f"--run_dir={run.run_dir}", "--to=calm", "--json"])
+    first, blank = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [first["output"]] == run.transfer([first["input"]], to="calm") != [first["input"]]
+    assert 0.5 < first["score"] <= 1
+    assert blank == {"input": "", "output": "", "score": None}
+
+
+def test_your_own_sources_and_references_are_scored(run, tmp_path):
+    sources = ["The tea is vile today.", "Our soup was okay at home!"]
+    written = run.transfer(sources, to="glad")
+    own = JUDGING | {"sources": sources, "to": "glad"}
+    scores = run.evaluate(**own, references=[sources, written], export=tmp_path / "out")
+    assert (scores["accuracy"], scores["reference_bleu"]) == (1, pytest.approx(100))
+    assert (tmp_path / "out").read_text().splitlines() == written
+    copier = run.evaluate(**own, samples=[sources], references=[written])
+    assert (copier["accuracy"], copier["source_bleu"]) == (0, pytest.approx(100))
+    assert copier["reference_bleu"] < 70
+    run.evaluate(**JUDGING, export=tmp_path / "held")
+    files = [tmp_path / f"held.{style}" for style in run.styles]
+    assert run.evaluate(**JUDGING, references=files)["reference_bleu"] == pytest.approx(100)
+
+
 def test_a_broken_run_ends_with_the_same_weights(run, options, tmp_path, monkeypatch):
     breaks = {Pretraining: 30, TransferTraining: 4}
     text_toy.train_with_breaks(lambda: api.train(**options, run_dir=tmp_path), breaks, monkeypatch)

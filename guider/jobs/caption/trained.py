@@ -1,6 +1,9 @@
 """A trained captioner, opened from its run folder."""
 
-from collections.abc import Mapping
+import functools
+import itertools
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,15 +12,19 @@ import tensorflow as tf
 
 from guider import keywords
 from guider.data.files import user_path
-from guider.data.pictures import picture_at, pixels
+from guider.data.pictures import Picture, picture_at, pictures_at, readable_pixels
 from guider.data.saving import new_file
+from guider.data.sentences import Sentences, Words
+from guider.data.spacing import SEAM
+from guider.data.vocabulary import PAD
 from guider.engine import saved_model
-from guider.engine.batching import chunks
+from guider.engine.batching import chunks, scoring_batches
+from guider.engine.step import IDS
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.jobs.caption import resnet
 from guider.jobs.caption.decoding import Captioner, captioned
-from guider.jobs.caption.features import BATCH
+from guider.jobs.caption.features import BATCH, Features
 from guider.jobs.caption.files import write_results
 from guider.jobs.caption.model import CaptionModel
 from guider.jobs.caption.policy import CaptionPolicy, held_out_inputs
@@ -25,10 +32,15 @@ from guider.jobs.caption.run import StoredCaptionRun
 from guider.jobs.caption.settings import BeamSettings, CaptionScoringSettings
 from guider.metrics.captions import ReferenceSet, score_captions
 from guider.metrics.meteor import meteor
-from guider.results import CaptionScores
+from guider.nn.softmax import log_probabilities
+from guider.results import CaptionScores, Output
 from guider.runs.documented import with_keywords
 from guider.runs.rewards import Rewards
 from guider.runs.samples import Sample
+
+
+def _kind_of(path: Path) -> str:
+    return "folder" if path.is_dir() else "features" if zipfile.is_zipfile(path) else "picture"
 
 
 class TrainedCaptioner(TrainedRun[StoredCaptionRun, CaptionModel]):
@@ -55,7 +67,8 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun, CaptionModel]):
 
         def caption(features: tf.Tensor) -> tf.Tensor:
             ids = self.captioner.write(features)
-            return saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
+            tokens = saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
+            return tf.strings.regex_replace(tokens, SEAM.pattern, "")
 
         signature = [tf.TensorSpec([None, stored.data["feature_size"]], name="features")]
         return saved_model.save(output, "caption", caption, signature)
@@ -63,13 +76,9 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun, CaptionModel]):
     @with_keywords(BeamSettings)
     def caption(self, *paths: str | Path, **options: Unpack[keywords.Caption]) -> list[str]:
         """One caption for each picture file, through the extractor that the run was trained on."""
-        extractor, parts = self.stored.extractor, []
-        for rows in chunks(len(paths), BATCH):
-            pictures = [picture_at(user_path(path)) for path in paths[rows]]
-            batch = np.stack([pixels(name, read()) for name, read in pictures])
-            # Rounded as a features file is, so that both give the same caption.
-            parts.append(resnet.extract(extractor, batch).astype(np.float16))
-        return self._written(np.concatenate(parts), options) if parts else []
+        pictures = [picture_at(user_path(path)) for path in paths]
+        parts = [found.values for found in self._features_of(pictures, skip=False)]
+        return self._lines(self._written(np.concatenate(parts), options)) if parts else []
 
     @with_keywords(BeamSettings)
     def caption_features(
@@ -77,13 +86,60 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun, CaptionModel]):
     ) -> dict[str, str]:
         """The caption of each name in a file from guider.features."""
         found = self.stored.features_in(user_path(features_file))
-        return dict(zip(found.names, self._written(found.values, options), strict=True))
+        captions = self._lines(self._written(found.values, options))
+        return dict(zip(found.names, captions, strict=True))
 
-    def _written(self, features: np.ndarray, options: Mapping[str, Any]) -> list[str]:
+    @with_keywords(BeamSettings)
+    def caption_scored(
+        self, *paths: str | Path, **options: Unpack[keywords.Caption]
+    ) -> Iterator[Output]:
+        """Each picture's name, its caption and the caption's log likelihood.
+
+        A path is a picture, a features file, or a folder, whose unreadable pictures are skipped.
+        """
+        for kind, group in itertools.groupby(map(user_path, paths), _kind_of):
+            if kind == "features":
+                parts: Iterable[Features] = map(self.stored.features_in, group)
+            else:
+                pictures = [one for path in group for one in pictures_at(path)]
+                parts = self._features_of(pictures, skip=kind == "folder")
+            for found in parts:
+                captions = self._written(found.values, options)
+                scores = self._log_likelihoods(found.values, captions)
+                yield from map(Output, found.names, self._lines(captions), scores)
+
+    def _features_of(self, pictures: Sequence[Picture], skip: bool) -> Iterator[Features]:
+        extractor = self.stored.extractor
+        for rows in chunks(len(pictures), BATCH):
+            if read := list(readable_pixels(pictures[rows], skip)):
+                names, squares = zip(*read, strict=True)
+                # Rounded as a features file is, so that both give the same caption.
+                values = resnet.extract(extractor, np.stack(squares)).astype(np.float16)
+                yield Features(list(names), values, extractor)
+
+    def _written(self, features: np.ndarray, options: Mapping[str, Any]) -> list[list[str]]:
         if features.shape[1] != self.stored.data["feature_size"]:
             raise UserError(f"This run was not trained on {self.stored.extractor}'s features.")
-        captions = self.captioner(features, BeamSettings.create(options).beam_size)
+        return self.captioner(features, BeamSettings.create(options).beam_size)
+
+    def _lines(self, captions: Sequence[Words]) -> list[str]:
         return list(map(self.stored.tokenizer.join, captions))
+
+    def _log_likelihoods(self, features: np.ndarray, captions: Sequence[Words]) -> list[float]:
+        text = Sentences.from_ids(map(self.stored.vocabulary.encode, captions))
+        found = np.zeros(len(text))
+        for rows in scoring_batches(text.lengths):
+            found[rows] = self._likelihood(text.padded(rows), features[rows].astype(np.float32))
+        return found.tolist()
+
+    @functools.cached_property
+    def _likelihood(self) -> Callable[[np.ndarray, np.ndarray], tf.Tensor]:
+        def total(ids: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
+            logits = self.as_policy(self.model).real_logits({"ids": ids, "features": features})
+            return tf.reduce_sum(log_probabilities(logits, ids, ids != PAD), 1)
+
+        signature = [IDS, tf.TensorSpec([None, self.stored.data["feature_size"]])]
+        return tf.function(total, input_signature=signature, autograph=False)
 
     def examine(
         self, options: dict[str, Any], rewards: Rewards | None

@@ -23,6 +23,10 @@ _TREEBANK = Tokenizer("text")
 Rewriting = list[int | str]
 
 
+def rewritten_words(source: Words, rewriting: Rewriting) -> list[str]:
+    return [word if isinstance(word, str) else source[word] for word in rewriting]
+
+
 class Lexicon:
     def __init__(self, vocabulary: Vocabulary, tokenizer: Tokenizer) -> None:
         self.vocabulary, self.tokenizer = vocabulary, tokenizer
@@ -73,9 +77,7 @@ class Lexicon:
                 and any(map(str.isalnum, joined(pieces[stop])))
             )
             if ends or count >= longest:
-                opening = pieces[first][0]
-                is_name = opening == "I" or self.vocabulary.encode([opening.lower()]) == [UNKNOWN]
-                yield TypedSentence(pieces[first:stop], respell, is_name)
+                yield TypedSentence(pieces[first:stop], respell, self._is_name(pieces[first][0]))
                 first, count = stop, 0
 
     def _split(self, piece: str) -> list[str]:
@@ -83,15 +85,27 @@ class Lexicon:
         whole = self.tokenizer.kind == "spaces" and self.encode([piece]) != [UNKNOWN]
         return [piece] if whole else RAW.split(piece) or [piece]
 
-    def as_in_training(self, lines: Sequence[str], sources: Sequence[Words]) -> list[list[str]]:
-        """The words of rewritings of `sources`. A run on tokenised text may be given raw text."""
+    def as_typed(self, words: list[str]) -> "TypedSentence | TypedCharacters":
+        """A held-out sentence, so that its rewriting is written as a typed one's is."""
+        if self.tokenizer.kind == "characters":
+            return TypedCharacters(words)
+        respell = str if self.tokenizer.kind in ("raw", "spaces") else spaced_as_usual
+        return TypedSentence([list(map(respell, words))], respell, self._is_name(words[0]))
+
+    def _is_name(self, word: str) -> bool:
+        return word == "I" or self.vocabulary.encode([word.lower()]) == [UNKNOWN]
+
+    def as_in_training(
+        self, lines: Sequence[str], sources: Sequence[Words] = ()
+    ) -> list[list[str]]:
+        """A run on tokenised text may be given raw text. Words of a line's source stay whole."""
         split = self.tokenizer.split
         tokenised = 4 * sum(bool(_LOOSE_MARK.search(line)) for line in lines) > len(lines)
         if self.tokenizer.kind != "spaces" or tokenised:
             return list(map(split, lines))
         return [
             [word for x in split(line) for word in ([x] if x in source else _TREEBANK.split(x))]
-            for line, source in zip(lines, sources, strict=True)
+            for line, source in itertools.zip_longest(lines, sources, fillvalue="")
         ]
 
 
@@ -100,8 +114,7 @@ class TypedCharacters:
     words: list[str]
 
     def rewritten(self, rewriting: Rewriting) -> str:
-        parts = [part if isinstance(part, str) else self.words[part] for part in rewriting]
-        return Tokenizer("characters").join(parts)
+        return Tokenizer("characters").join(rewritten_words(self.words, rewriting))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -114,17 +114,22 @@ def load_corpus(
     return corpus
 
 
+def read_aligned(path: Path, count: int, encoding: str | None) -> list[str]:
+    """A line for each of so many sentences. A blank one counts only if their number needs it."""
+    lines = list(lines_of(DataFile(path, encoding))())
+    if len(filled := list(filter(str.strip, lines))) == count:
+        return filled
+    if len(lines) < count or any(map(str.strip, lines[count:])):
+        raise UserError(f"{path} has {len(lines)} lines, for {count} sentences.")
+    return lines[:count]
+
+
 def read_by_style(files: Iterable[Path], labels: np.ndarray, encoding: str | None) -> list[str]:
     """One file for each source style, whose lines follow that style's held-out sentences."""
     found: dict[int, str] = {}
     for label, path in enumerate(files, 1):
-        rows = np.flatnonzero(labels == label).tolist()
-        lines = list(lines_of(DataFile(path, encoding))()) if rows else []
-        if len(filled := list(filter(str.strip, lines))) == len(rows):
-            lines = filled  # a blank line is an output only if the count needs it
-        if len(lines) < len(rows) or any(map(str.strip, lines[len(rows) :])):
-            raise UserError(f"{path} has {len(lines)} lines, for {len(rows)} sentences.")
-        found.update(zip(rows, lines, strict=False))
+        if rows := np.flatnonzero(labels == label).tolist():
+            found.update(zip(rows, read_aligned(path, len(rows), encoding), strict=True))
     return [found[row] for row in range(len(labels))]
 
 

@@ -130,13 +130,27 @@ class TransferSettings(Options):
 
 class StyleScoringSettings(OwnRewardSettings, JudgeSettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
+    sources: str | None = data_option("Your own sentences to transfer --to a style, in its place.")
+    to: str | None = option(None, "The style to write --sources in.")
     samples: str | None = option(
-        None, "Score another system: one file for each source style, with commas between them.",
-        kind="list")
+        None, "Score another system: a file for --sources, or one for each source style with "
+        "commas between them.", kind="list")
+    references: str | None = option(
+        None, "People's rewritings: files as for --samples, for each writer in turn.", kind="list")
     export: str | None = path_option(
-        None, "Write the transfers to new files, <export>.<source style>.")
+        None, "Write the transfers to new files, <export>.<source style>, or with --sources to "
+        "that one file.")
     encoding: str | None = option(None, "The files' encoding; by default detected.")
 
     def unused(self) -> dict[str, str]:
-        return idle_if(not self.samples, "without --samples", "encoding") | idle_if(
-            self.samples, "with --samples", "reward user_reward")
+        files, own = self.samples or self.sources or self.references, "reward user_reward"
+        return (
+            idle_if(not files, "without --samples", "encoding")
+            | idle_if(not self.sources, "without --sources", "to")
+            | idle_if(self.sources, "with --sources", f"split {own}")
+            | idle_if(self.samples, "with --samples", own)
+        )
+
+    def files(self, flag: str) -> list[Path]:
+        names = (getattr(self, flag) or "").split(",")
+        return [user_path(name.strip()) for name in names if name.strip()]

@@ -3,12 +3,13 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from guider import keywords
-from guider.data.files import user_path
+from guider.data.examples import read_texts
 from guider.data.in_memory import as_files
 from guider.data.labelled import Documents
 from guider.data.saving import new_file, write_new_files
@@ -19,16 +20,27 @@ from guider.jobs.style.decoding import Transferrer
 from guider.jobs.style.judges import StyleJudges
 from guider.jobs.style.model import StyleModel
 from guider.jobs.style.policy import TransferPolicy, held_out_inputs
-from guider.jobs.style.rewriting import Lexicon
-from guider.jobs.style.run import StoredStyleRun, read_by_style
+from guider.jobs.style.rewriting import Lexicon, rewritten_words
+from guider.jobs.style.run import StoredStyleRun, read_aligned, read_by_style
 from guider.jobs.style.settings import StyleScoringSettings, TransferSettings
 from guider.metrics.transfer import content_scores, corpus_bleu, formless
-from guider.results import StyleScores
+from guider.results import Output, StyleScores
 from guider.runs.documented import with_keywords
 from guider.runs.rewards import Rewards
 from guider.runs.samples import Sample
 
 _LINES_AT_ONCE = 8192
+
+
+def _in_parts(lines: Iterable[str]) -> Iterator[list[str]]:
+    if isinstance(lines, str):
+        raise UserError("transfer takes a list of lines, not one string or a file name.")
+    rest = iter(lines)
+    return iter(lambda: list(itertools.islice(rest, _LINES_AT_ONCE)), [])
+
+
+def _as_file(lines: Iterable[str]) -> str:
+    return "".join(" ".join(line.split()) + "\n" for line in lines)
 
 
 class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
@@ -58,11 +70,27 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
     @with_keywords(TransferSettings)
     def stream(self, lines: Iterable[str], **options: Unpack[keywords.Transfer]) -> Iterator[str]:
         """As `transfer`, in constant memory."""
-        if isinstance(lines, str):
-            raise UserError("transfer takes a list of lines, not one string or a file name.")
-        label, rest = self.stored.style_id(TransferSettings.create(options).to), iter(lines)
-        parts = iter(lambda: list(itertools.islice(rest, _LINES_AT_ONCE)), [])
+        parts, label = _in_parts(lines), self.stored.style_id(TransferSettings.create(options).to)
         return (line for part in parts for line in self._transferred(part, label))
+
+    @with_keywords(TransferSettings)
+    def transfer_scored(
+        self, lines: Iterable[str], **options: Unpack[keywords.Transfer]
+    ) -> Iterator[Output]:
+        """As `stream`, with the probability of the new style under the run's own classifier."""
+        label = self.stored.style_id(TransferSettings.create(options).to)
+        for part in _in_parts(lines):
+            written = self._transferred(part, label)
+            # The classifier has read nothing longer, and a batch is as wide as its longest row.
+            most = self.settings.max_length
+            words = [words[:most] for words in self._lexicon.as_in_training(written)]
+            found = self.model.critics.classifier.over(self._encoded(words, label))
+            for line, text, score in zip(part, written, np.exp(found[:, 0]).tolist(), strict=True):
+                yield Output(line, text, score if text else None)
+
+    def _encoded(self, sentences: Sequence[Words], labels: np.ndarray | int) -> Documents:
+        text = Sentences.from_ids(map(self._lexicon.encode, sentences))
+        return Documents(text, np.broadcast_to(labels, len(text)))
 
     def _transferred(self, lines: list[str], label: int) -> list[str]:
         longest = self.stored.data["longest_sentence"]
@@ -76,54 +104,101 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
         self, options: dict[str, Any], rewards: Rewards | None
     ) -> tuple[dict[str, Any], list[Sample]]:
         settings, stored = StyleScoringSettings.create(options), self.stored
-        sources = stored.sources(settings.split)
+        if settings.sources:
+            return self._examine_sources(Path(settings.sources), settings), []
+        sources, count = stored.sources(settings.split), len(self.styles)
         names = [f"{settings.export}.{style}" for style in self.styles if settings.export]
         exports = [new_file(name, "--export") for name in names]
-        if settings.samples:
-            files = [user_path(name.strip()) for name in settings.samples.split(",")]
-            if len(files) != len(self.styles):
-                raise UserError(
-                    f"--samples takes one file for each source style: {', '.join(self.styles)}."
-                )
-            given = read_by_style(files, sources.labels, settings.encoding)
-            outputs = self._lexicon.as_in_training(given, sources.sentences)
+        samples, files = settings.files("samples"), settings.files("references")
+        if len(samples) not in (0, count) or len(files) % count:
+            flag = "--references" if len(files) % count else "--samples"
+            raise UserError(
+                f"{flag} takes one file for each source style: {', '.join(self.styles)}."
+            )
+        references = [
+            read_by_style(files[first : first + count], sources.labels, settings.encoding)
+            for first in range(0, len(files), count)
+        ]
+        if samples:
+            lines = read_by_style(samples, sources.labels, settings.encoding)
+            outputs = self._lexicon.as_in_training(lines, sources.sentences)
             origin: dict[str, Any] = {}
         else:
-            outputs = self.transferrer(sources.sentences, sources.targets)
+            rewritings = self.transferrer.rewritings(sources.sentences, sources.targets)
+            pairs = list(zip(sources.sentences, rewritings, strict=True))
+            outputs = [rewritten_words(*pair) for pair in pairs]
+            lines = [self._lexicon.as_typed(words).rewritten(new) for words, new in pairs]
             inputs = held_out_inputs(sources, self._lexicon, stored.data["longest_sentence"])
             origin = self.origin() | self.policy_scores(inputs, rewards)
         scores = origin | self.judge(outputs, settings)
+        scores |= self._reference_scores(outputs, references, sources.sentences)
         # Written last, so that a failed scoring leaves nothing to block its retry.
-        lines = [stored.tokenizer.join(words) + "\n" for words in outputs]
         write_new_files(
             {
-                path: "".join(itertools.compress(lines, sources.labels == label))
+                path: _as_file(itertools.compress(lines, sources.labels == label))
                 for label, path in enumerate(exports, 1)
             }
         )
         return scores, sources.shown(outputs, self.styles, stored.tokenizer)
 
+    def _examine_sources(self, path: Path, settings: StyleScoringSettings) -> dict[str, Any]:
+        """The user's own sentences, whose styles are not known."""
+        label, encoding = self.stored.style_id(settings.to), settings.encoding
+        export = new_file(settings.export, "--export") if settings.export else None
+        texts = read_texts(path, encoding=encoding, layout="lines")
+        if not (lines := [line for line in texts if self.stored.tokenizer.split(line)]):
+            raise UserError(f"{path} is empty.")
+        samples, references = (
+            [read_aligned(file, len(lines), encoding) for file in settings.files(flag)]
+            for flag in ("samples", "references")
+        )
+        if samples[1:]:
+            raise UserError("With --sources, --samples takes one file.")
+        written = samples[0] if samples else self.transfer(lines, to=settings.to)
+        sources = self._lexicon.as_in_training(lines)
+        outputs = self._lexicon.as_in_training(written, sources)
+        scores = self._judged(outputs, sources, label, settings)
+        write_new_files({export: _as_file(written)} if export else {})
+        return scores | self._reference_scores(outputs, references, sources)
+
+    def _reference_scores(
+        self, outputs: Sequence[Words], writers: list[list[str]], sources: Sequence[Words]
+    ) -> dict[str, float]:
+        words = (formless(self._lexicon.as_in_training(lines, sources)) for lines in writers)
+        references = list(zip(*words, strict=True))
+        if not all(map(any, references)):
+            raise UserError("--references must have a rewriting of every sentence.")
+        return {"reference_bleu": corpus_bleu(formless(outputs), references)} if writers else {}
+
     def judge(self, outputs: Sequence[Words], settings: StyleScoringSettings) -> dict[str, Any]:
         """Scores one transfer of each held-out sentence, whatever wrote it."""
         stored, split = self.stored, settings.split
         sources, human = stored.sources(split), list(map(formless, stored.references(split)))
-        judges = self._judges(settings.judging())
+        real = self._encoded(sources.sentences, sources.labels)
+        classifier = self._judges(settings.judging()).classifier
+        return {
+            "split": split,
+            **self._judged(outputs, sources.sentences, sources.targets, settings),
+            **({"reference_bleu": corpus_bleu(formless(outputs), human)} if human else {}),
+            "judge_accuracy": float(classifier.agrees(real).mean()),
+        }
 
-        def encoded(sentences: Sequence[Words], labels: np.ndarray) -> Documents:
-            return Documents(Sentences.from_ids(map(self._lexicon.encode, sentences)), labels)
-
-        real = encoded(sources.sentences, sources.labels)
-        written = encoded(outputs, sources.targets)
+    def _judged(
+        self,
+        outputs: Sequence[Words],
+        sources: Sequence[Words],
+        targets: np.ndarray | int,
+        settings: StyleScoringSettings,
+    ) -> dict[str, Any]:
+        judges, written = self._judges(settings.judging()), self._encoded(outputs, targets)
         # A blank line has no style, whatever the classifier makes of it.
         right = judges.classifier.agrees(written) & (written.texts.lengths > 0)
         return {
-            "split": split,
             "num_sentences": len(outputs),
-            "train_texts": stored.data["train_texts"],
+            "train_texts": self.stored.data["train_texts"],
             "accuracy": float(right.mean()),
-            **content_scores(formless(outputs), formless(sources.sentences)),
-            **({"reference_bleu": corpus_bleu(formless(outputs), human)} if human else {}),
+            **content_scores(formless(outputs), formless(sources)),
             "perplexity": judges.language_model.perplexity(written),
-            "source_perplexity": judges.language_model.perplexity(real),
-            "judge_accuracy": float(judges.classifier.agrees(real).mean()),
+            # That model reads no label.
+            "source_perplexity": judges.language_model.perplexity(self._encoded(sources, targets)),
         }

@@ -1,12 +1,12 @@
 """What a trained model makes of given sentences: their likelihood, rewards and latent codes."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from guider.data.sentences import Sentences
+from guider.data.sentences import Sentences, Words
 from guider.data.spacing import bare
 from guider.data.vocabulary import PAD, UNKNOWN
 from guider.engine.batching import scoring_batches
@@ -63,6 +63,13 @@ class SentenceScorer:
         parts = (self._given(ids, normal) for normal in normals)
         weights = [np.sum(words, 1, float) + log_ratio.numpy() for words, _, log_ratio in parts]
         return np.logaddexp.reduce(weights) - math.log(draws)
+
+    def log_likelihoods(self, sentences: Sequence[Words], draws: int) -> list[float]:
+        text = Sentences.from_ids(map(self._run.vocabulary.encode, sentences))
+        found = np.zeros(len(text))
+        for rows, ids in self._batches(text):
+            found[rows] = self._bound(ids, draws if self._model.latent else 1)
+        return found.tolist()
 
     def score(
         self, sentences: Iterable[str], draws: int, rewards: Rewards | None

@@ -1,6 +1,7 @@
 """A trained text model, opened from its run folder."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Unpack
@@ -11,7 +12,7 @@ import tensorflow as tf
 
 from guider import keywords
 from guider.data.sentences import Sentences
-from guider.data.spacing import bare
+from guider.data.spacing import SEAM, bare
 from guider.data.tokenizers import visible
 from guider.data.vocabulary import MASK
 from guider.engine import saved_model
@@ -35,12 +36,14 @@ from guider.jobs.text.settings import (
 from guider.jobs.text.validation import SAMPLED_INPUTS, shown_samples
 from guider.nn.decoding import COLDEST, Choice, decode
 from guider.nn.noise import Noise
-from guider.results import SentenceScore, TextScores
+from guider.results import Output, SentenceScore, TextScores
 from guider.runs.documented import with_keywords
 from guider.runs.plugins import take_plugins
 from guider.runs.rewards import Rewards
 from guider.runs.samples import Sample
 from guider.runs.settings import SamplingSettings
+
+_SCORED_AT_ONCE = 1024
 
 
 class TrainedText(TrainedRun[StoredTextRun, TextModel]):
@@ -68,17 +71,37 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
     def stream(self, num_samples: int = 10, **options: Unpack[keywords.Generate]) -> Iterator[str]:
         """As `generate`, in constant memory."""
         settings = GenerationSettings.create({"num_samples": num_samples, **options})
-        tokenizer = self.stored.tokenizer
-        prefix = tokenizer.split(settings.prefix)
+        return (text for _, text in self._written(settings))
+
+    @with_keywords(GenerationSettings)
+    def generate_scored(
+        self, num_samples: int = 10, **options: Unpack[keywords.Generate]
+    ) -> Iterator[Output]:
+        """As `stream`, with each sentence's log likelihood."""
+        settings = GenerationSettings.create({"num_samples": num_samples, **options})
+        written = self._written(settings)
+        while part := list(itertools.islice(written, _SCORED_AT_ONCE)):
+            draws = SentenceScoringSettings.default("importance_samples")
+            scores = self._sentences.log_likelihoods([words for words, _ in part], draws)
+            for (_, text), score in zip(part, scores, strict=True):
+                yield Output(visible(settings.prefix), text, score)
+
+    def _written(self, settings: GenerationSettings) -> Iterator[tuple[list[str], str]]:
+        """Each sentence's tokens, and its text."""
+        tokenizer, typed = self.stored.tokenizer, " ".join(visible(settings.prefix).split())
+        prefix = tokenizer.split(typed)
         if len(prefix) > self.settings.max_length:
             raise UserError(f"--prefix is longer than this run's {self.settings.max_length} words.")
+
+        def text(words: list[str]) -> str:
+            if settings.tokens:
+                return " ".join(map(bare, words))
+            if prefix:
+                return typed + tokenizer.continuation(words[len(prefix) :])
+            return tokenizer.join(words)
+
         samples = self._sample(settings.num_samples, settings, prefix)
-        if settings.tokens:
-            return (" ".join(map(bare, words)) for words in samples)
-        if not prefix:
-            return map(tokenizer.join, samples)
-        typed = " ".join(visible(settings.prefix).split())
-        return (typed + tokenizer.continuation(words[len(prefix) :]) for words in samples)
+        return ((words, text(words)) for words in samples)
 
     @with_keywords(RunScoringSettings)
     def evaluate(self, **options: Unpack[keywords.EvaluateText]) -> TextScores:
@@ -142,7 +165,8 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
                 noise.uniform("words", 2 * width),
             )
             ids = decode(decoder, template, uniform, choice)
-            return saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
+            tokens = saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
+            return tf.strings.regex_replace(tokens, SEAM.pattern, "")
 
         kinds = {
             "num_samples": tf.int32,
