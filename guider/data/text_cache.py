@@ -34,7 +34,7 @@ class TextCache:
         read: Callable[[], EncodedTexts],
     ) -> EncodedTexts:
         """What `read` gives, which must depend only on `settings` and on `files`, by role."""
-        if not self._path:
+        if not (self._path and all(map(Path.is_file, files.values()))):  # a pipe is read only once
             return read()
         hashes = [[role, p.suffixes, describe_file(p)["sha256"]] for role, p in files.items()]
         key = json.dumps([hashes, settings], sort_keys=True)

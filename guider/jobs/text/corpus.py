@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from guider.data.files import describe_file
 from guider.data.sentences import Sentences
 from guider.data.splits import NO_PARENT, EncodedTexts, ParentData, Splitter
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
-from guider.jobs.text.datasets import SplitFiles
 
 _MOST_SAMPLED = 50_000
 
@@ -27,7 +25,7 @@ class Corpus:
 
 
 def build_corpus(
-    files: SplitFiles,
+    files: dict[str, Any],
     texts: EncodedTexts,
     *,
     vocab_size: int,
@@ -35,10 +33,10 @@ def build_corpus(
     max_length: int,
     parent: ParentData = NO_PARENT,
 ) -> Corpus:
-    """Any split that `files` lacks is held out of the training text."""
+    """`files` describes each split's file. Any other split is held out of the training text."""
     splitter = Splitter(texts, parent)
     splits, record = splitter.splits, splitter.record
-    record["files"] = {name: describe_file(path) for name, path in files.items()}
+    record["files"] = files
     record["sentences_in_train_file"] = len(splits["train"])
     for name in files:
         splitter.drop_long(name, max_length)

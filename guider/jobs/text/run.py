@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from guider.data.examples import Example
+from guider.data.files import describe_file
 from guider.data.splits import NO_PARENT, ParentData, note_share
 from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import RAW
@@ -40,7 +41,7 @@ def load_corpus(
     choose = functools.partial(settings.chosen_tokenizer, usual, parent.tokenizer)
     read = functools.partial(encode_texts, sources, choose)
     corpus = build_corpus(
-        files,
+        {split: describe_file(path) for split, path in files.items()},
         cache.get(files, settings.reading(), read),
         vocab_size=settings.vocab_size,
         min_count=settings.min_count,
