@@ -13,8 +13,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from guider import cli
-from guider.data.files import suffix_of
+from guider.data.files import user_path
 from guider.errors import UserError
+from guider.jobs.caption.files import holds_results
 from guider.jobs.job import Job
 from guider.jobs.table import GUIDER_JOBS, job_of
 from guider.reporting.tables import sweep_table
@@ -38,8 +39,10 @@ def _score_run(values: cli.Values, task: str | None) -> Mapping[str, Any]:
 
 
 def _score_files(values: cli.Values, task: str | None) -> Mapping[str, Any]:
-    is_json = suffix_of(values.get("samples", "")) == ".json"
-    job = GUIDER_JOBS[task or ("caption" if is_json else "text")]
+    if not task and values.get("samples") and not values.keys() & {"text_column", "layout"}:
+        captions = holds_results(user_path(values["samples"]), values.get("encoding"))
+        task = "caption" if captions else "text"
+    job = GUIDER_JOBS[task or "text"]
     if job.score_files is None:
         raise UserError("Give a --run_dir, whose judges and held-out sentences score the files.")
     if not (values.get("samples") and values.get("references")):

@@ -236,6 +236,16 @@ def test_captions_in_any_table(tmp_path, kind, rows):
     assert {name: image.captions for name, image in found.items()} == CAPTIONS
 
 
+@pytest.mark.parametrize("kind", ["json", "csv", "parquet"])
+def test_a_files_columns_say_whether_it_is_scored_as_captions(tmp_path, kind, capsys):
+    results = [["image_id", "caption"], *((name, texts[0]) for name, texts in CAPTIONS.items())]
+    for samples, references, key in ((results, WIDE, "cider"), (EXPORT, EXPORT, "self_bleu_2")):
+        paths = save(tmp_path / f"a.{kind}", samples), save(tmp_path / f"b.{kind}", references)
+        evaluate.main([f"--samples={paths[0]}", f"--references={paths[1]}", "--json"])
+        scores = json.loads(capsys.readouterr().out)
+        assert (scores["bleu_4"], key in scores) == (1, True)
+
+
 def test_a_caption_files_own_splits_are_used(tmp_path):
     images = [
         {"imgid": i, "filename": name, "split": SPLITS[name], "sentences": [{"raw": x} for x in xs]}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from guider.data.delimited import count_columns, unquoted
-from guider.data.files import DataFile
+from guider.data.files import DataFile, suffix_of
 from guider.data.pictures import SUFFIXES
 from guider.data.saving import write_new_files
 from guider.data.tables import (
@@ -192,6 +192,16 @@ def by_split(path: Path, captions: Captions) -> dict[str, Captions]:
     if "train" not in splits:
         raise UserError(f"{path} has no train split. --nofile_splits ignores its splits.")
     return splits
+
+
+def holds_results(path: Path, encoding: str | None) -> bool:
+    """Whether a file to score has pictures' captions, and not just sentences."""
+    if suffix_of(path) not in (".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"):
+        return False
+    table = read_table(DataFile(path, encoding), _HEADER_NAMES, check_quotes=False)
+    columns = table.columns.keys() if table else set()
+    names_pictures = columns & {*_NAME_COLUMNS} - {"name", "file"}
+    return bool(names_pictures) or (suffix_of(path) == ".json" and not columns & {"text", "output"})
 
 
 def read_results(path: Path, encoding: str | None = None) -> dict[ImageId, str]:
