@@ -87,7 +87,7 @@ run_quickstart() {
   "$python" -m guider.generate --run_dir="$runs/quickstart" --num_samples=15 --temperature=0.8
   echo
   "$python" -m guider.evaluate --run_dir="$runs/quickstart" --num_samples=1000 --temperature=0.8 \
-    --self_bleu_samples=500 --importance_samples=1
+    --self_bleu_samples=500 --importance_samples=1 --summary
 }
 
 run_test() {

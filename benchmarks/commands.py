@@ -72,8 +72,7 @@ def maskgan(data_dir: str, work: Path, run: str) -> Timings:
             csv.writer(file).writerows([("text", "label"), *rows])
         files = f"--input={path}", f"--output={work / f'more_{count}.csv'}"
         yield f"augment_{count}", command("maskgan.augment", run, *files)
-    for name in ("evaluate_with_classifier", "evaluate"):
-        yield name, command("maskgan.evaluate", run)
+    yield "evaluate", command("maskgan.evaluate", run)
 
 
 JOBS = {job.__name__: job for job in (text, caption, style, maskgan)}

@@ -36,6 +36,12 @@ def first_step(module: str, run_dir: Path, *arguments: object) -> Figures:
     return command(module, *flags, *arguments, until=until)
 
 
+def next_step(module: str, run_dir: Path, *arguments: object) -> Figures:
+    """Of a run that `first_step` left: to the checkpoint that follows its second step."""
+    flags = f"--run_dir={run_dir}", "--max_steps=2"
+    return command(module, *flags, *arguments, until=run_dir / "checkpoints/latest.npz")
+
+
 def step_rates(train_file: Path) -> Figures:
     """Words a second in GMGAN's steps. Meant for a fresh process, whose memory it reports."""
     from benchmarks.steps import fresh_training, stepping
@@ -83,6 +89,8 @@ def _measure(values: cli.Values) -> None:
             folder = work if name == "sotu" else data_dir
             flags = f"--dataset={name}", f"--data_dir={folder}"
             report(f"first_step_{name}", first_step(module, work / f"run_{name}", *flags))
+        flags = "--dataset=imdb", f"--data_dir={data_dir}"
+        report("resume_imdb", next_step("maskgan.train", work / "run_imdb", *flags))
         for count in (280_000, 3_000_000):
             flag = f"--train_file={corpus(f'{count}.txt', count)}"
             report(f"first_step_{count}", first_step("guider.train", work / f"run_{count}", flag))

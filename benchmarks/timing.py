@@ -59,15 +59,19 @@ def command(
     stdin: IO[bytes] | None = None,
 ) -> Figures:
     """The seconds to its end, or until it has written a file, and its peak memory."""
-    began = time.perf_counter()
+
+    def written() -> int | None:
+        return until.stat().st_mtime_ns if until and until.exists() else None
+
+    began, before = time.perf_counter(), written()
     line, quiet = [sys.executable, "-m", module, *map(str, arguments)], subprocess.DEVNULL
     process = subprocess.Popen(line, stdin=stdin, stdout=quiet, stderr=quiet)
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        if until and until.exists():
+        if written() != before:
             os.kill(process.pid, 9)
         time.sleep(0.005)
     process.returncode = os.waitstatus_to_exitcode(ended[1])
-    if not (until.exists() if until else process.returncode == status):
+    if not (written() != before if until else process.returncode == status):
         raise RuntimeError(f"{' '.join(line)} failed.")
     return {"seconds": time.perf_counter() - began, "peak_megabytes": megabytes(ended[2].ru_maxrss)}
 

@@ -18,7 +18,7 @@ from guider.errors import UserError
 from guider.jobs.caption.files import holds_results
 from guider.jobs.job import Job
 from guider.jobs.table import GUIDER_JOBS, job_of
-from guider.reporting.tables import sweep_table
+from guider.reporting.tables import summary_table, sweep_table
 from guider.runs.options import Options, option
 from guider.runs.settings import LoadingSettings, OwnCodeSettings
 
@@ -54,8 +54,12 @@ def _score_files(values: cli.Values, task: str | None) -> Mapping[str, Any]:
 
 def _evaluate(values: cli.Values) -> None:
     as_json, task = values.pop("json", False), cli.take(values, Task).get("task")
+    summary = values.get("summary") and not as_json
     scores = (_score_run if "run_dir" in values else _score_files)(values, task)
-    cli.print_scores(scores, as_json)
+    if summary:
+        print(summary_table(scores).as_text())
+    else:
+        cli.print_scores(scores, as_json)
     if "sweep" in scores and not as_json:
         print(f"\n{sweep_table(scores).as_text()}")
 

@@ -197,6 +197,7 @@ class EvaluateText(TypedDict, total=False):
     split: str
     at_self_bleu: float | None
     importance_samples: int
+    summary: bool
     sweep: bool
     temperatures: str | Iterable[Any] | Mapping[str, Any]
 

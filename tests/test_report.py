@@ -8,13 +8,16 @@ import numpy as np
 import pytest
 
 from experiments import results_page
-from guider import api, report
+from guider import api, evaluate, report
+from guider.engine.monitor import headline
 from guider.errors import UserError
 from guider.nn.feature_matching import feature_rewards
+from guider.reporting.tables import Table
 from guider.runs.folder import RunFolder
 from maskgan import api as maskgan_api
 from tests import toy
 from tests.caption import toy as caption_toy
+from tests.style import toy as style_toy
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
@@ -50,6 +53,36 @@ def test_runs_of_every_job_are_shown_without_tensorflow(stored_runs, tmp_path, m
     assert all(a["src"].startswith("data:") for _, a in page.tags if "src" in a)
     assert "0.927" in page.text  # the paper's
     assert str(tmp_path) not in page.text
+    assert "toy.txt, " in page.text
+
+
+def test_a_report_names_the_training_files(style_files, tmp_path):
+    options = style_toy.TINY | style_files | {"max_steps": 1, "policy_steps": 0}
+    page = Page(
+        api.report(api.train(**options, run_dir=tmp_path / "a"), output=tmp_path / "r.html")
+    )
+    assert " and ".join(f"{style}.txt" for style in style_toy.MARKERS) in page.text
+
+
+@pytest.mark.parametrize("columns", [0, 1, 8, 9, 17])
+def test_a_wide_table_is_cut_into_parts_that_hide_no_column(columns):
+    keys = ["run", *(f"score_{i}" for i in range(columns))]
+    parts = Table([*keys, "absent"], [dict.fromkeys(keys, 1)]).in_parts(1)
+    assert [key for part in parts for key in part.keys[1:]] == keys[1:]
+    assert all(part.keys[0] == "run" and len(part.keys) <= 9 for part in parts)
+
+
+def test_a_summary_stands_beside_real_text(stored_runs, capsys):
+    evaluate.main([f"--run_dir={stored_runs / 'text'}", "--num_samples=50", "--summary"])
+    heading, real, generated = (line.split() for line in capsys.readouterr().out.splitlines())
+    assert heading[:2] == ["Text", "BLEU-4"] and (real[0], generated[0]) == ("Real", "Generated")
+    assert float(real[1]) > float(generated[1]) + 0.1
+
+
+def test_a_validation_logs_few_figures(toy_run):
+    for stage in RunFolder(toy_run).read_progress().stages.values():
+        assert 2 <= len(headline(stage.best_metrics).split(", ")) <= 4
+    assert headline({"own": 1}) == "own 1"
 
 
 def test_scores_curves_and_pictures_join_the_page(stored_runs, tmp_path):

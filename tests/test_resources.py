@@ -22,7 +22,9 @@ def test_a_long_tail_takes_few_widths():
     assert 1 < len({batches.ids(step).shape for step in range(batches.per_epoch)}) <= 5
     usual, widest = sample_widths(text, 64)
     assert widest == 201
-    assert 0.85 < np.mean(lengths[: 64 * 700].reshape(-1, 64).max(axis=1) < usual) < 0.95
+    needed = lengths[: 64 * 700].reshape(-1, 64).max(axis=1) + 1
+    padded = [np.where(needed <= width, width, widest).mean() for width in range(widest)]
+    assert padded[usual] < min(1.02 * min(padded), widest / 2)
 
 
 @pytest.mark.parametrize(

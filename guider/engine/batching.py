@@ -14,7 +14,6 @@ _MOST_WIDTHS = 5
 # Compiling a step for one more width takes about as long as training on this many words.
 _WORDS_A_COMPILATION = 60_000
 _USUAL_EPOCHS = 4
-_SHARE_THAT_FITS = 0.9
 
 
 class Batches:
@@ -64,11 +63,12 @@ def few_widths(needed: np.ndarray, rows: int, widest: int) -> list[int]:
 
 
 def sample_widths(text: Sentences, rows: int) -> list[int]:
-    """For batches of samples like `text`: a width that most of them fit, if it is much narrower
-    than the widest, and the widest."""
-    usual = int(np.quantile(text.lengths, _SHARE_THAT_FITS ** (1 / rows), method="higher")) + 1
-    widest = int(text.lengths.max()) + 1
-    return [usual, widest] if usual < min(0.8 * widest, widest - 8) else [widest]
+    """For random batches of sentences like `text`: the width that saves the most padding, if that
+    is worth compiling, and the widest."""
+    fits = (np.bincount(text.lengths + 1).cumsum() / len(text)) ** rows
+    widest = len(fits) - 1
+    saved = fits * (widest - np.arange(widest + 1))
+    return [int(saved.argmax()), widest] if saved.max() > max(widest / 8, 4) else [widest]
 
 
 class SentenceBatches(Batches):

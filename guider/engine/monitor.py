@@ -17,6 +17,17 @@ from guider.runs.samples import as_line
 log = logging.getLogger(__name__)
 
 _IN_THE_BAR = ("loss", "reward", "policy_kl", "policy_loss")
+# A validation's line shows the first few of these that it has. The rest are in TensorBoard.
+_HEADLINES = (
+    "reward", "policy_kl", "cider", "accuracy", "nll", "bleu_4", "self_bleu_4",
+    "source_bleu", "discriminator_accuracy", "perplexity", "sample_perplexity", "kl", "loss",
+)  # fmt: skip
+_MOST_FIGURES = 4
+
+
+def headline(metrics: Mapping[str, float]) -> str:
+    keys = [key for key in _HEADLINES if key in metrics] or list(metrics)
+    return ", ".join(f"{key} {metrics[key]:.4g}" for key in keys[:_MOST_FIGURES])
 
 
 def write_hparams(
@@ -65,9 +76,8 @@ class Monitor:
                 tf.summary.text(f"{self._stage}_samples", block, step)
             self._writer.flush()
         if self._logs:
-            figures = ", ".join(f"{key} {value:.4g}" for key, value in validation.metrics.items())
             with tqdm.external_write_mode(sys.stderr):
-                log.info("%s, step %d: %s", self._stage, step, figures)
+                log.info("%s, step %d: %s", self._stage, step, headline(validation.metrics))
 
     def close(self) -> None:
         self._bar.close()

@@ -8,16 +8,18 @@ import tensorflow as tf
 
 from guider.data.files import user_path
 from guider.data.saving import new_file
+from guider.data.spacing import SEAM
 from guider.data.tokenizers import SPACE, Tokenizer
 from guider.data.vocabulary import END, PAD, Vocabulary
 from guider.errors import UserError
 
 
 def as_strings(ids: tf.Tensor, vocabulary: Vocabulary, tokenizer: Tokenizer) -> tf.Tensor:
-    """[B]: the tokens of each row, with spaces between them unless they are characters."""
+    """[B]: each row's tokens, with spaces between them unless they touch or are characters."""
     names = [" " if word == SPACE else word for word in vocabulary.names]
     kept = tf.ragged.boolean_mask(ids, (ids != PAD) & (ids != END))
-    return tf.strings.reduce_join(tf.gather(names, kept), 1, separator=tokenizer.separator)
+    lines = tf.strings.reduce_join(tf.gather(names, kept), 1, separator=tokenizer.separator)
+    return tf.strings.regex_replace(lines, SEAM.pattern, "")
 
 
 def save(

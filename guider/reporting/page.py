@@ -10,6 +10,7 @@ from PIL import Image
 
 from guider.data.pictures import Picture, pictures_in, pixels
 from guider.data.saving import check_suffix, write_text
+from guider.data.spacing import bare
 from guider.errors import UserError
 from guider.reporting import plots
 from guider.reporting.summaries import Group, Presentation, read_groups
@@ -60,6 +61,6 @@ def write_page(
     )
     environment.filters.update(
         embedded=_embedded, trade_off=_trade_off, learning_curves=plots.learning_curves,
-        sweep_table=sweep_table, illustrated=illustrated, stretches=stretches, zip=zip,
+        sweep_table=sweep_table, illustrated=illustrated, stretches=stretches, zip=zip, bare=bare,
     )  # fmt: skip
     write_text(output, environment.get_template("page.html").render(groups=groups, mark=_MARK))

@@ -37,12 +37,19 @@ class Summary:
         return self.description["job"]
 
     @property
-    def training_data(self) -> str:
-        data, dataset = self.description["data"], self.description["settings"]["dataset"]
+    def data_size(self) -> str:
+        data = self.description["data"]
         unit = next(unit for unit in ("images", "sentences", "texts") if f"train_{unit}" in data)
         share = data.get("share_of_published", 1)
         part = f" ({share:.0%} of the published set)" if share != 1 else ""
-        return f"{dataset or 'own data'}, {data[f'train_{unit}']:,} training {unit}{part}"
+        return f"{data[f'train_{unit}']:,} training {unit}{part}"
+
+    @property
+    def data_name(self) -> str:
+        """Format 1 named only a text run's file."""
+        known = self.description["data"].get("files", {}).get("train", {}).get("name", "own data")
+        files = " and ".join(self.description.get("training_files", ())) or known
+        return self.description["settings"]["dataset"] or files
 
     @property
     def scores(self) -> list[Row]:
@@ -78,7 +85,7 @@ class Group:
 
     @property
     def title(self) -> str:
-        return f"{self.presentation.title}: {self.runs[0].training_data}"
+        return f"{self.presentation.title}: {self.runs[0].data_name}, {self.runs[0].data_size}"
 
     @property
     def published(self) -> tuple[Rows, str]:
@@ -113,8 +120,8 @@ def read_groups(paths: Sequence[Path], jobs: Mapping[str, Presentation]) -> list
         parts = folder.describe(*jobs), folder.read_progress(), folder.read_evaluations()
         with folder.reading("results.json"):
             run = Summary(name, *parts)
-            key = run.job, run.training_data, _identity(run.description["data"])
-            _ = run.scores, run.samples  # so that a damaged run is named now
+            key = run.job, run.data_size, _identity(run.description["data"])
+            _ = run.data_name, run.scores, run.samples  # so that a damaged run is named now
         groups.setdefault(key, Group(jobs[run.job], [])).runs.append(run)
     return list(groups.values())
 

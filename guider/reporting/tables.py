@@ -67,6 +67,13 @@ class Table:
     def as_text(self, style: str = "plain") -> str:
         return tabulate(self.cells, self.headings, style, disable_numparse=True)
 
+    def in_parts(self, names: int, most: int = 8) -> list["Table"]:
+        """Tables of at most so many further columns, which each repeat the first `names`."""
+        first, rest = self._used()[:names], self._used()[names:]
+        parts = -(-len(rest) // most) or 1
+        size = -(-len(rest) // parts) or 1
+        return [Table([*first, *rest[i * size :][:size]], self.rows) for i in range(parts)]
+
     def _used(self) -> list[str]:
         return [key for key in self.keys if any(key in row for row in self.rows)]
 
@@ -74,3 +81,8 @@ class Table:
 def sweep_table(scores: Row) -> Table:
     real = {"temperature": "Real text", **scores["real_text"]}
     return Table(("temperature", *_SWEEP_KEYS), [real, *scores["sweep"]])
+
+
+def summary_table(scores: Row) -> Table:
+    rows = [{**scores["real_text"], "text": "Real"}, {**scores, "text": "Generated"}]
+    return Table(("text", "bleu_4", "self_bleu_4", "mean_length", "copy_rate", "perplexity"), rows)

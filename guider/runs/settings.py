@@ -44,6 +44,9 @@ class DataSettings(Options):
         if self.dataset and self.own_files():
             raise UserError("Give either --dataset or your own files, not both.")
 
+    def training_files(self) -> list[Path]:
+        return [Path(self.train_file)] if self.train_file else []
+
     def own_files(self) -> dict[str, Path]:
         given = {"train": self.train_file, "valid": self.valid_file, "test": self.test_file}
         return {split: Path(path) for split, path in given.items() if path}

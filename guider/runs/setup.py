@@ -18,7 +18,7 @@ from guider.runs.options import no_effect
 from guider.runs.parent import Parent, Start, check_same_parent
 from guider.runs.plugins import NO_PLUGINS, Plugins, take_plugins
 from guider.runs.progress import Progress
-from guider.runs.settings import TrainingSettings
+from guider.runs.settings import RunSettings
 from guider.runs.stored import TRAINING_DATA, Settings, StoredRun
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Setup:
     """A run whose input has been read and checked."""
 
     job: str
-    settings: TrainingSettings
+    settings: RunSettings
     folder: RunFolder
     corpus: Any  # with a tokenizer, a vocabulary and a record
     store_data: Callable[[], None]  # writes what scoring will need
@@ -104,9 +104,11 @@ class Setup:
 
     def describe(self) -> None:
         origin = {"chosen": self.chosen, "parent": self.parent, "inherited": self.inherited}
+        # Without their folders, which may be private.
+        names = {"training_files": [path.name for path in self.settings.training_files()]}
         if self.reward_fingerprint:
             self.folder.write_json(_REWARD_RECORD, self.reward_fingerprint, indent=None)
-        self.folder.start(self.job, self._identity() | origin)
+        self.folder.start(self.job, self._identity() | origin | names)
 
 
 class Request(Generic[Settings]):

@@ -15,7 +15,6 @@ from guider.data.files import user_path
 from guider.data.pictures import Picture, picture_at, pictures_at, readable_pixels
 from guider.data.saving import new_file
 from guider.data.sentences import Sentences, Words
-from guider.data.spacing import SEAM
 from guider.data.vocabulary import PAD
 from guider.engine import saved_model
 from guider.engine.batching import chunks, scoring_batches
@@ -67,8 +66,7 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun, CaptionModel]):
 
         def caption(features: tf.Tensor) -> tf.Tensor:
             ids = self.captioner.write(features)
-            tokens = saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
-            return tf.strings.regex_replace(tokens, SEAM.pattern, "")
+            return saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
 
         signature = [tf.TensorSpec([None, stored.data["feature_size"]], name="features")]
         return saved_model.save(output, "caption", caption, signature)

@@ -59,6 +59,9 @@ class StyleDataSettings(Columns, DataSettings):
             raise UserError("--style_files names a style twice. Write formal=a.txt,casual=b.txt.")
         return files
 
+    def training_files(self) -> list[Path]:
+        return super().training_files() or list(self.files_by_style().values())
+
     @property
     def data_name(self) -> str:
         return super().data_name or "-".join(self.files_by_style())

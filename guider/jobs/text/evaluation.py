@@ -72,13 +72,17 @@ class SampleScorer:
         """Real text, and each temperature. `done` is a row that has been scored already."""
         others = sorted(set(self._settings.swept()) - {done["temperature"]})
         rows = [self.at(heat, judges) for heat in tqdm(others, "sweep", leave=False, disable=None)]
-        real = self._run.sentences("train")[: self._settings.num_samples]
-        # The judge has read the training text, so real text's fluency is that of held-out text.
-        fluency = self._language_scores(judges, real, self.references)
         return {
-            "real_text": self._quality(real) | fluency,
+            "real_text": self.real_text(judges),
             "sweep": sorted([done, *rows], key=lambda row: row["temperature"]),
         }
+
+    def real_text(self, judges: TextJudges | None = None) -> dict[str, float]:
+        """The scores of training text in place of samples."""
+        real = self._run.sentences("train")[: self._settings.num_samples]
+        # The judge has read the training text, so real text's fluency is that of held-out text.
+        fluency = self._language_scores(judges, real, self.references) if judges else {}
+        return self._quality(real) | fluency
 
     def _quality(self, sentences: Sequence[Words]) -> dict[str, float]:
         scores = score_samples(sentences, self.references, self._set_size)

@@ -8,7 +8,6 @@ import numpy as np
 
 from guider.data.labelled import Documents
 from guider.data.sentences import Sentences, Words
-from guider.engine.batching import rounded_up
 from guider.engine.checkpoints import restore, snapshot
 from guider.engine.cluster import Cluster
 from guider.jobs.text.run import StoredTextRun
@@ -41,6 +40,8 @@ class TextJudges:
         fit(self._forward, stages, training, Home.of(run, settings))
         # Compiled once, and set back to this state for each set of samples.
         self._stage = JudgeTraining(self._reverse, real, real, 0, Cluster(training))
+        self._widths = self._stage.batches.widths
+        self._widths[-1] = max(self._widths[-1], run.data["longest_sentence"] + 2)
         self._state = self._reverse.named_weights() | self._stage.optimizer_state
         self._untrained = snapshot(self._state)
 
@@ -53,7 +54,9 @@ class TextJudges:
         text, stage = self._encoded(samples), self._stage
         restore(self._state, self._untrained)
         stage.read_from(text, text.where(np.arange(len(text)) < 1))
-        stage.batches.widths = [rounded_up(stage.batches.widths[-1], 8)]
+        # The same for every set of samples, so that nothing is compiled again.
+        widest = max(self._widths[-1], stage.batches.widths[-1])
+        stage.batches.widths = [*self._widths[:-1], widest]
         stage.steps = max(_REVERSE_EPOCHS * stage.batches.per_epoch, _LEAST_REVERSE_STEPS)
         # Its last weights: how well it would validate is the very thing being measured.
         fit(self._reverse, lambda _: [stage], JudgeTrainingSettings(validate_every=stage.steps))

@@ -102,6 +102,7 @@ class RunScoringSettings(OwnRewardSettings, JudgeSettings, SelfBleuSettings, Sam
         None, "Use the temperature that gives this self-BLEU-4 in sets of 500.", low=0, high=1)
     importance_samples: int = option(
         5, "Latent codes a sentence in the likelihood bound; 0 skips likelihood.", low=0)
+    summary: bool = option(False, "Print only a few scores, beside real text's.")
     sweep: bool = option(
         False, "Add the language-model scores, and a row for real text and for each temperature.")
     temperatures: str = option(

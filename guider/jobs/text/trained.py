@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from guider import keywords
 from guider.data.sentences import Sentences
-from guider.data.spacing import SEAM, bare
+from guider.data.spacing import bare
 from guider.data.tokenizers import visible
 from guider.data.vocabulary import MASK
 from guider.engine import saved_model
@@ -165,8 +165,7 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
                 noise.uniform("words", 2 * width),
             )
             ids = decode(decoder, template, uniform, choice)
-            tokens = saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
-            return tf.strings.regex_replace(tokens, SEAM.pattern, "")
+            return saved_model.as_strings(ids, stored.vocabulary, stored.tokenizer)
 
         kinds = {
             "num_samples": tf.int32,
@@ -203,6 +202,8 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
                 scores |= {"importance_samples": settings.importance_samples} | self._checks(text)
         if judges and settings.swept():
             scores |= scorer.sweep(judges, row)
+        elif settings.summary:
+            scores["real_text"] = scorer.real_text(judges)
         how = settings.seed, temperature, settings.top_p
         return scores, shown_samples(self._sampler, self._checks, stored, *how)
 
