@@ -112,7 +112,8 @@ class Comparison:
 
 
 def _shown(run: TrainedMaskGan, fills: Windows, masked: evaluation.MaskedWindows) -> list[str]:
-    shown = shown_fills(run.stored.vocabulary, run.labels, fills, masked.mask)[:_EXAMPLES]
+    real = run.stored.shown_words("test")
+    shown = shown_fills(run.stored.vocabulary, run.labels, fills, masked.mask, real)[:_EXAMPLES]
     return [as_line(sample | {"label": ""}) for sample in shown]
 
 

@@ -13,10 +13,13 @@ from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import RAW
 from guider.data.word_ids import encode_texts
 from guider.errors import UserError
+from guider.runs.samples import SHOWN
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
 from maskgan.imdb import IMDB_TOKENIZER, imdb_files, read_imdb
 from maskgan.settings import STAGES, MaskGanSettings
+
+_SHOWN_WORDS = "data/shown.json"
 
 
 def load_corpus(
@@ -51,6 +54,8 @@ def set_up(request: Request[MaskGanSettings], corpus: LabelledCorpus | None = No
     def store_data() -> None:
         for name in ("valid", "test"):
             request.folder.write_arrays(f"data/{name}.npz", data.splits[name].as_arrays())
+        shown = {name: data.window_words(name, settings.length, SHOWN) for name in data.unabridged}
+        request.folder.write_json(_SHOWN_WORDS, shown, indent=None)
 
     # Of the training text, scoring needs only the labelled part, for its classifiers.
     labelled = data.splits["train"].labelled()
@@ -82,6 +87,11 @@ class StoredMaskGanRun(StoredRun[MaskGanSettings]):
 
     def documents(self, split: str) -> Documents:
         return Documents.from_arrays(self.folder.read_arrays(f"data/{split}.npz"))
+
+    def shown_words(self, split: str) -> list[list[str]]:
+        """Of the first windows that are scored. Format 1 kept only their ids."""
+        kept = (self.folder.path / _SHOWN_WORDS).exists()
+        return self.folder.read_json(_SHOWN_WORDS)[split] if kept else []
 
     def label_id(self, name: str | None) -> int:
         if not name:

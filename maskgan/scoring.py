@@ -41,12 +41,21 @@ def unique_ngrams(ids: np.ndarray, mask: np.ndarray, n: int) -> float:
 
 
 def shown_fills(
-    vocabulary: Vocabulary, label_names: Sequence[str], fills: Windows, mask: np.ndarray
+    vocabulary: Vocabulary,
+    label_names: Sequence[str],
+    fills: Windows,
+    mask: np.ndarray,
+    real: Sequence[Sequence[str]],
 ) -> list[Sample]:
+    """Around the gaps stand the `real` words of the windows, which the vocabulary may lack."""
     samples = []
-    for row, label, gaps in zip(*fills.take(slice(SHOWN)), mask, strict=False):
-        words, name = vocabulary.decode(row.tolist()), ["", *label_names][label]
-        samples.append(Sample(words=words, filled=gaps[: len(words)].tolist(), label=name))
+    for index, (ids, label) in enumerate(zip(*fills.take(slice(SHOWN)), strict=True)):
+        words = vocabulary.decode(ids.tolist())
+        filled = mask[index, : len(words)].tolist()
+        if real:
+            sides = zip(words, real[index], filled, strict=True)
+            words = [fill if in_gap else word for fill, word, in_gap in sides]
+        samples.append(Sample(words=words, filled=filled, label=["", *label_names][label]))
     return samples
 
 

@@ -146,7 +146,8 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
         how = GuidedSampling(seed=settings.seed, guidance=settings.guidance)
         mask = masked.mask[:SHOWN]
         fills = self.scorer.fill(masked.windows.take(slice(SHOWN)), mask, how)
-        return scores, shown_fills(self.stored.vocabulary, self.labels, fills, mask)
+        real = self.stored.shown_words(settings.split)
+        return scores, shown_fills(self.stored.vocabulary, self.labels, fills, mask, real)
 
     def classifier_data(self, *splits: Documents) -> ClassifierData:
         """For the given training and validation texts, or else the run's labelled ones."""

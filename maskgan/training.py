@@ -12,7 +12,7 @@ from guider.engine.batching import WindowBatches
 from guider.engine.cluster import Cluster
 from guider.engine.step import Columns
 from guider.runs.plugins import NO_PLUGINS, Plugins
-from guider.runs.samples import Sample
+from guider.runs.samples import SHOWN, Sample
 from maskgan import masking
 from maskgan.gaps import as_batch
 from maskgan.models import MaskGan
@@ -84,4 +84,6 @@ class MaskGanTraining:
         return self.scorer.fill(self.valid.take(slice(count)), self.valid_mask[:count])
 
     def shown(self, fills: Windows) -> list[Sample]:
-        return shown_fills(self.corpus.vocabulary, self.corpus.label_names, fills, self.valid_mask)
+        corpus = self.corpus
+        real = corpus.window_words("valid", self.settings.length, SHOWN)
+        return shown_fills(corpus.vocabulary, corpus.label_names, fills, self.valid_mask, real)

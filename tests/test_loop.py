@@ -98,6 +98,15 @@ def test_a_stage_stops_once_its_patience_is_spent(tmp_path):
     assert run(tmp_path, [1, 2, 2, 1, 9], patience=2)["s0"].steps == 8
 
 
+@pytest.mark.parametrize(("epoch_steps", "steps"), [(1, 6), (2, 6), (3, 8), (100, 10)])
+def test_a_judge_stops_after_two_epochs_without_a_gain(tmp_path, epoch_steps, steps):
+    model, settings, folder = Linear("m", 1, 1), TrainingSettings(), RunFolder(tmp_path)
+    stage = Counting("s0", model, [9, 1, 1, 1, 1, 1, 1])
+    stage.stop_when_overfitted(epoch_steps)
+    Trainer(model, [stage], folder, Cluster(settings), settings).run()
+    assert folder.read_progress().stages["s0"].steps == steps
+
+
 def test_a_rejected_checkpoint_is_never_best(tmp_path):
     stages = run(tmp_path, [-1, None], [None, None])
     assert [stage.best_step for stage in stages.values()] == [2, None]

@@ -17,6 +17,7 @@ from guider.runs.folder import RunFolder
 from maskgan import api as maskgan_api
 from tests import toy
 from tests.caption import toy as caption_toy
+from tests.maskgan import toy as maskgan_toy
 from tests.style import toy as style_toy
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
@@ -62,6 +63,18 @@ def test_a_report_names_the_training_files(style_files, tmp_path):
         api.report(api.train(**options, run_dir=tmp_path / "a"), output=tmp_path / "r.html")
     )
     assert " and ".join(f"{style}.txt" for style in style_toy.MARKERS) in page.text
+
+
+def test_fills_stand_among_real_words_and_no_unknown_ones(tmp_path):
+    rows = [(f"film{i} {text}", label) for i, (text, label) in enumerate(maskgan_toy.REVIEWS[::4])]
+    reviews = maskgan_toy.write_reviews(tmp_path / "reviews.csv", rows)
+    options = maskgan_toy.TINY | {"length": 12, "stages": "generator", "max_steps": 1}
+    run = maskgan_api.train(**options, train_file=reviews, run_dir=tmp_path / "run")
+    for _ in ("as validated", "as scored"):
+        text = Page(api.report(run, output=tmp_path / "r.html")).text
+        assert "<unk>" not in text
+        assert text.count("film") > 5  # of ten texts; a gap may hide it
+        maskgan_api.load(run).evaluate(classifier_steps=0)
 
 
 @pytest.mark.parametrize("columns", [0, 1, 8, 9, 17])

@@ -72,8 +72,19 @@ class LabelledCorpus:
     splits: dict[str, Documents]
     record: dict[str, Any]  # sizes and hashes
     train_fingerprints: np.ndarray
+    all_words: list[str]  # rare ones too
+    unabridged: dict[str, Sentences]  # "valid" and "test", by their places in `all_words`
     # The words of "valid" and "test", for a corpus of sentences.
     held_out: dict[str, list[list[str]]] = dataclasses.field(default_factory=dict)
+
+    def window_words(self, split: str, length: int, count: int) -> list[list[str]]:
+        """Those of a held-out split's `fixed_windows`, with none unknown."""
+        places = Documents(self.unabridged[split], self.splits[split].labels)
+        rows, known = (x.fixed_windows(length, count).ids for x in (places, self.splits[split]))
+        return [
+            [self.all_words[place] for place in row[ids != PAD]]
+            for row, ids in zip(rows, known, strict=True)
+        ]
 
     def with_few_labels(self, count: int, seed: int) -> "LabelledCorpus":
         """Hides all labels but the test split's and `count`, a fifth of them for validation."""
@@ -116,7 +127,9 @@ def build_labelled_corpus(
         # A sum does not depend on the order, which differs between sources of one data set.
         marks = split.fingerprints * (new_labels[split.labels].astype(np.uint64) * 2 + 1)
         record[f"{name}_hash"] = f"{int(marks.sum()):016x}"
+    unabridged = {name: splitter.splits[name].sentences for name in ("valid", "test")}
     held_out = splitter.held_out_words() if max_length else {}
     return LabelledCorpus(
-        tokenizer, vocabulary, names[1:], splits, record, splitter.train_fingerprints(), held_out
-    )
+        tokenizer, vocabulary, names[1:], splits, record, splitter.train_fingerprints(),
+        texts.words, unabridged, held_out,
+    )  # fmt: skip
