@@ -87,6 +87,7 @@ class Train(TypedDict, total=False):
     style_files: str | Iterable[Any] | Mapping[str, Any]
     attention: bool
     style_noise: bool
+    keep_facts: bool
     adversary_weight: float
     critic_size: int
     critic_steps: int
@@ -215,10 +216,14 @@ class EvaluateCaptions(TypedDict, total=False):
 
 
 class Transfer(TypedDict, total=False):
+    keep_facts: bool | None
+    keep: str | Iterable[Any] | Mapping[str, Any]
     to: str | None
 
 
 class EvaluateStyle(TypedDict, total=False):
+    keep_facts: bool | None
+    keep: str | Iterable[Any] | Mapping[str, Any]
     judge_dir: str | PathLike[str] | None
     judge_steps: int
     reward: Code

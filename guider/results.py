@@ -111,6 +111,8 @@ class StyleScores(PolicyScores, total=False):
     reference_bleu: float
     length_ratio: float
     unchanged_share: float
+    facts_kept: float
+    neutral_kept: float
     perplexity: float
     source_perplexity: float
     judge_accuracy: float

@@ -17,15 +17,15 @@ from guider.runs.settings import InputSettings, LoadingSettings
 
 
 def _transfer(values: cli.Values) -> None:
-    style, encoding = values.pop("to", None), values.pop("encoding", None)
+    how, encoding = cli.take(values, TransferSettings), values.pop("encoding", None)
     as_json = values.pop("json", False)
-    StoredStyleRun(LoadingSettings.create(values).folder()).style_id(style)
+    StoredStyleRun(LoadingSettings.create(values).folder()).style_id(how.get("to"))
     run = functools.cache(lambda: api.load(task="style", **values))
     for lines in stream_lines(sys.stdin.buffer, "standard input", encoding):
         if as_json:
-            cli.print_outputs(run().transfer_scored(lines, to=style))
+            cli.print_outputs(run().transfer_scored(lines, **how))
         else:
-            print(*run().stream(lines, to=style), sep="\n", flush=True)
+            print(*run().stream(lines, **how), sep="\n", flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -199,3 +199,14 @@ class MaskGan(Network):
             copies += [(lm.stack, network.encoder), (lm.stack, network.decoder)]
         for source, target in copies:
             target.set_weights(source.get_weights())
+
+    def fill_as_language_model(self) -> None:
+        """Makes the generator that model, which reads neither the label nor the masked text."""
+        generator, lm = self.generator, self.lm
+        silent = [generator.label_state, generator.label_input, generator.label_output]
+        for weight in (*silent, *generator.encoder.weights, *generator.attention.combine.weights):
+            if weight is not None:
+                weight.assign(tf.zeros(weight.shape))
+        generator.embedding.set_weights(lm.embedding.get_weights())
+        generator.decoder.set_weights(lm.stack.get_weights())
+        generator.words_out.set_weights(lm.words_out.get_weights())

@@ -43,6 +43,7 @@ class LanguageModelling(Stage):
         self.batches = WindowBatches(
             training.train, settings.length, settings.batch_size, settings.seed, self.name
         )
+        self.validate_each_epoch(training.epoch_steps)
         self.trains(training.model.lm, rate=settings.lm_learning_rate)
 
     def batch(self, step: int, fraction: float) -> Columns:
@@ -86,7 +87,12 @@ class GeneratorPretraining(Stage):
         self.training, settings = training, training.settings
         self.steps = settings.generator_pretrain_steps
         self.batches = training.masked_batches(self.name, settings.label_dropout)
+        self.validate_each_epoch(training.epoch_steps)
         self.trains(training.model.generator, rate=settings.learning_rate)
+
+    def fall_back(self) -> str:
+        self.training.model.fill_as_language_model()
+        return "the language model"
 
     def batch(self, step: int, fraction: float) -> Columns:
         return self.batches(step, self.training.settings.span)
@@ -98,9 +104,8 @@ class GeneratorPretraining(Stage):
 
     def validate(self, history: History) -> Validation:
         training = self.training
-        perplexity = training.scorer.masked_perplexity(training.valid, training.valid_mask)
-        shown = training.shown(training.validation_fills(SHOWN))
-        return Validation(-perplexity, {"perplexity": perplexity}, shown)
+        metrics, shown = training.perplexities(), training.shown(training.validation_fills(SHOWN))
+        return Validation(-metrics["perplexity"], metrics, shown)
 
 
 def _critic_loss(
@@ -131,6 +136,7 @@ class DiscriminatorTraining(Stage):
         super().__init__(training.cluster)
         self.steps = settings.discriminator_pretrain_steps
         self.batches = training.masked_batches(name)
+        self.validate_each_epoch(training.epoch_steps)
         self.trains(training.model.discriminator, rate=settings.discriminator_learning_rate)
         self.trains(
             training.model.critic, rate=settings.critic_learning_rate, name=f"{name}_critic"
@@ -220,7 +226,7 @@ class AdversarialTraining(PolicyStage):
         training, scorer, mask = self.training, self.training.scorer, self.training.valid_mask
         fills = training.validation_fills()
         metrics = {
-            "perplexity": scorer.masked_perplexity(training.valid, mask),
+            **training.perplexities(),
             **scorer.fill_scores(fills, mask),
             **scorer.discriminator_scores(training.valid, fills, mask),
         }
@@ -281,7 +287,8 @@ def stopping_rule(
         convinced = any(row["discriminator_accuracy"] > CONVINCED for row in history)
         return True, convinced and now["discriminator_accuracy"] <= FOOLED
     best = min(row["perplexity"] for row in [*history, now])
-    return now["perplexity"] <= settings.perplexity_tolerance * best, False
+    most = min(settings.perplexity_tolerance * best, max(now["lm_perplexity"], best))
+    return now["perplexity"] <= most, False
 
 
 def build_stages(training: MaskGanTraining) -> list[Stage]:

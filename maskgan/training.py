@@ -41,6 +41,7 @@ class MaskGanTraining:
         self.valid_mask = masking.contiguous(
             self.valid.ids, settings.span, np.random.default_rng(0)
         )
+        self.epoch_steps = -(-len(self.train.tiles(settings.length)[0]) // settings.batch_size)
         known = self.train.labels != NO_LABEL
         self._kinds = [self.train.where(keep) for keep in (known, ~known) if keep.any()]
         keras.utils.set_random_seed(settings.seed)
@@ -79,6 +80,13 @@ class MaskGanTraining:
             return dict(as_batch(Windows(ids, labels), mask))
 
         return batch
+
+    def perplexities(self) -> dict[str, float]:
+        """Of the hidden validation words, under the generator and under the language model."""
+        return {
+            "perplexity": self.scorer.masked_perplexity(self.valid, self.valid_mask),
+            "lm_perplexity": self.scorer.lm_perplexity(self.valid.ids, self.valid_mask),
+        }
 
     def validation_fills(self, count: int | None = None) -> Windows:
         return self.scorer.fill(self.valid.take(slice(count)), self.valid_mask[:count])

@@ -135,6 +135,7 @@ class Trainer:
                 )
                 record.borrowed_time = True
                 stopped = self._train(stage, self._plan(pending), monitor, interrupted)
+        self._state.keep_fallback_if_better(stage, lambda: self._score(stage))
         self._finish(stage, stopped)
 
     def _validate_every(self, stage: Stage) -> int:

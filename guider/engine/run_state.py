@@ -1,5 +1,7 @@
 """A run's weights and progress: which weights each stage starts from, and what is saved."""
 
+import logging
+import math
 import time
 from collections.abc import Callable, Mapping
 
@@ -12,6 +14,8 @@ from guider.engine.stage import Stage, Validation
 from guider.errors import UserError
 from guider.nn.layers import Network
 from guider.runs.folder import LATEST, Arrays, Checkpoint, RunFolder
+
+log = logging.getLogger(__name__)
 
 
 def diverged(stage: str, step: int) -> UserError:
@@ -109,6 +113,21 @@ class RunState:
             self._folder.write_checkpoint(
                 name, Checkpoint(self._best[name], name, record.best_step or 0)
             )
+
+    def keep_fallback_if_better(self, stage: Stage, score: Callable[[], Validation]) -> None:
+        record, last = self._records[stage.name], snapshot(self._weights)
+        if not (name := stage.fall_back()):
+            return
+        validation, rivals = score(), (record.best_score, record.start_score)
+        best = max((value for value in rivals if value is not None), default=-math.inf)
+        if validation.score is not None and validation.score > best:
+            log.warning(
+                "The %s stage validated worse than %s, so its checkpoint is that model. It needs "
+                "more text or more steps.", stage.name, name,
+            )  # fmt: skip
+            record.best_step, record.best_is_earlier = record.steps, False
+            self.keep_as_best(stage, validation)
+        restore(self._weights, last)
 
     def count_time(self, stage: Stage) -> None:
         now = time.monotonic()

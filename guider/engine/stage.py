@@ -19,7 +19,7 @@ from guider.nn.noise import Noise
 from guider.runs.folder import Arrays
 from guider.runs.samples import Sample
 
-_FEWEST_STEPS_BETWEEN = 50  # validations
+_FEWEST_STEPS_BETWEEN = 25  # validations
 
 History = Sequence[Mapping[str, float]]
 
@@ -69,12 +69,17 @@ class Stage(abc.ABC):
 
     def run_for_epochs(self, epochs: int, batches: Batches, least: int = 300) -> None:
         """Validates about once an epoch. A small corpus gets enough steps to learn something."""
-        self.steps, self.epoch_steps = max(epochs * batches.per_epoch, least), batches.per_epoch
-        self.validate_every = min(max(batches.per_epoch, 100), 2000)
+        self.steps, self.validate_every = max(epochs * batches.per_epoch, least), 2000
+        self.validate_each_epoch(batches.per_epoch)
+
+    def validate_each_epoch(self, epoch_steps: int) -> None:
+        """If that is more often, since a small corpus is overfitted within a few."""
+        self.epoch_steps = epoch_steps
+        self.validate_every = min(self.validate_every, max(epoch_steps, _FEWEST_STEPS_BETWEEN))
 
     def stop_when_overfitted(self, epoch_steps: int) -> None:
         """Validates at least once an epoch, and ends after two epochs without a gain."""
-        self.validate_every = min(self.validate_every, max(epoch_steps, _FEWEST_STEPS_BETWEEN))
+        self.validate_each_epoch(epoch_steps)
         self.patience = max(2, math.ceil(2 * epoch_steps / self.validate_every))
 
     def trains(self, *networks: Network | None, rate: float, name: str | None = None) -> None:
@@ -103,6 +108,10 @@ class Stage(abc.ABC):
 
     def begin(self, start: Callable[[], Arrays]) -> None:  # noqa: B027
         """Before its steps, on resuming too. `start()` gives the weights that it began from."""
+
+    def fall_back(self) -> str | None:
+        """Sets the weights to a simpler model that its checkpoint must beat, and names that."""
+        return None
 
     def step(self, step: int, fraction: float) -> StepLogs:
         """One update. `fraction` runs from 0 to 1 over the stage, and drives its schedules."""

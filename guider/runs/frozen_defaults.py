@@ -83,7 +83,7 @@ FROZEN_DEFAULTS["maskgan"] |= {"kl_weight": 0.0}
 _AS_IT_IS = {"layout": "plain", "missing_labels": ""}
 FROZEN_DEFAULTS["text"] |= {"layout": "plain", "text_column": "text"}
 FROZEN_DEFAULTS["caption"] |= {"file_splits": False}
-FROZEN_DEFAULTS["style"] |= _AS_IT_IS
+FROZEN_DEFAULTS["style"] |= _AS_IT_IS | {"keep_facts": False}
 FROZEN_DEFAULTS["maskgan"] |= _AS_IT_IS
 
 RETIRED: dict[str, tuple[str, ...]] = {"style": ("discount",)}

@@ -9,6 +9,7 @@ from guider.data.examples import MISSING_LABELS, Example, read_examples, read_te
 from guider.data.layout import LAYOUTS
 from guider.data.tokenizers import TOKENIZERS, Tokenizer, lacks_spaces
 from guider.errors import UserError
+from guider.runs.corpus_size import CorpusSize
 from guider.runs.folder import RunFolder
 from guider.runs.options import Options, data_option, option, path_option
 
@@ -148,6 +149,10 @@ class RunSettings(DataSettings, TrainingSettings):
 
     def implied(self) -> dict[str, Any]:
         """Other defaults that these settings call for."""
+        return {}
+
+    def for_corpus(self, size: CorpusSize) -> dict[str, Any]:
+        """Other defaults that a small corpus calls for."""
         return {}
 
     def folder(self) -> RunFolder:

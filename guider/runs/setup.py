@@ -13,6 +13,7 @@ from guider.data.text_cache import TextCache
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
 from guider.errors import UserError
+from guider.runs.corpus_size import CorpusSize
 from guider.runs.folder import Arrays, RunFolder
 from guider.runs.options import no_effect
 from guider.runs.parent import Parent, Start, check_same_parent
@@ -138,10 +139,22 @@ class Request(Generic[Settings]):
             implied |= self._parent.settings_for(typed)
             self.parent_data = self._parent.data()
         self.settings: Settings = settings_type(**settings_type.own(implied) | options)
+        self._fixed = {*implied, *options}
+
+    def _fit_to(self, size: CorpusSize) -> None:
+        """The defaults of a new run."""
+        settings, fixed = self.settings, self._fixed | self.settings.unused().keys()
+        fitted = settings.own(settings.for_corpus(size))
+        changes = {k: v for k, v in fitted.items() if k not in fixed and v != getattr(settings, k)}
+        if changes:
+            flags = " ".join(f"--{name}={value}" for name, value in changes.items())
+            log.info("For a corpus of %d words, the defaults are %s.", size.words, flags)
+            self.settings = settings.replace(**changes)
 
     def setup(
         self,
         corpus: Corpus,
+        size: CorpusSize,
         store_held_out: Callable[[], None],
         training_data: Callable[[], Arrays] = dict,
         labels: Sequence[str] = (),
@@ -158,6 +171,8 @@ class Request(Generic[Settings]):
             }
             self.folder.write_arrays(TRAINING_DATA, training_data() | marks)
 
+        if not self._resumed:
+            self._fit_to(size)
         parent, inherited, start, fingerprint = None, [], None, None
         if self._resumed:
             parent, inherited = (self._resumed.description[key] for key in ("parent", "inherited"))

@@ -8,6 +8,7 @@ from guider import api
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import END, FIRST_WORD, PAD, UNKNOWN, Vocabulary
 from guider.errors import UserError
+from guider.jobs.style.markers import Markers
 from guider.jobs.style.noise import StyleNoise
 from guider.jobs.style.rewriting import Lexicon
 from guider.jobs.style.run import load_corpus
@@ -43,7 +44,7 @@ def test_unusable_style_files_are_refused(files, message, tmp_path):
 def test_noise_swaps_markers_for_other_styles_and_mostly_keeps_the_rest(style_files):
     corpus = load_corpus(StyleDataSettings(**style_files))
     train, decode = corpus.splits["train"], corpus.vocabulary.decode
-    noise = StyleNoise(train, len(corpus.vocabulary), 3)
+    noise = StyleNoise(Markers(train, len(corpus.vocabulary), 3))
     for markers, expected in zip(noise.markers, toy.MARKERS.values(), strict=True):
         assert set(decode(np.flatnonzero(markers))) == set(expected)
     ids = train.texts.padded(np.flatnonzero(train.labels == 3))

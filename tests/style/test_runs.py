@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sys
 
@@ -43,6 +44,18 @@ def test_each_style_is_reached_and_the_rest_is_kept(run):
         )
         assert lines[0] in [f"Our fish seems {word} today." for word in markers]
         assert lines[1].split()[3].strip(".") in markers
+
+
+def test_kept_words_stay_in_the_command_and_in_scoring(run, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Our tea at 2 seems vile.")))
+    transfer.main([f"--run_dir={run.run_dir}", "--to=glad", "--keep=vile,awful"])
+    assert {"Our", "tea", "at", "2", "seems", "vile"} <= set(
+        re.findall(r"\w+", capsys.readouterr().out)
+    )
+    markers = [word for words in toy.MARKERS.values() for word in words]
+    free, held = (run.evaluate(**JUDGING, keep=keep) for keep in ([], markers))
+    assert free["facts_kept"] == free["neutral_kept"] == 1
+    assert held["source_bleu"] > free["source_bleu"] + 20
 
 
 def test_the_command_writes_a_line_for_each_line(run, monkeypatch, capsys):

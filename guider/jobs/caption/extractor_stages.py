@@ -110,6 +110,7 @@ class EncoderPretraining(Stage):
         valid = _validation_captions(corpus)[0]
         self.valid = valid.where(np.arange(len(valid)) < _VALIDATION_CAPTIONS)
         self.batches = SentenceBatches(self.captions, settings.batch_size, settings.seed, self.name)
+        self.validate_each_epoch(self.batches.per_epoch)
         self.trains(self.encoder, self.reader, rate=_ENCODER_RATE)
         self._measure = tf.function(self._reconstruction, input_signature=[IDS], autograph=False)
 

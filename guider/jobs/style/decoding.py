@@ -8,8 +8,10 @@ import tensorflow as tf
 from guider.data.sentences import Sentences, Words
 from guider.data.vocabulary import MASK, PAD, START
 from guider.engine.batching import chunks, rounded_up, widened
+from guider.jobs.style.facts import Facts
 from guider.jobs.style.model import Rewriter
-from guider.jobs.style.rewriting import Lexicon, Rewriting
+from guider.jobs.style.rewriting import Rewriting, rewritten_words
+from guider.jobs.style.settings import KeepSettings
 from guider.nn.decoding import Decoder, fill_template
 from guider.nn.noise import Noise
 from guider.nn.precision import compiled
@@ -20,6 +22,7 @@ from guider.nn.softmax import Bars
 NEVER_TRANSFERRED = Bars((PAD, START, MASK))
 _MORE_WORDS = 6
 _WORDS_IN_A_PASS, _FEWEST_ROWS, _NARROWEST = 4096, 16, 16
+_AS_THE_RUN = KeepSettings()
 
 
 def transfer_batch(decoder: Decoder, sources: tf.Tensor, noise: Noise | None = None) -> tf.Tensor:
@@ -30,14 +33,24 @@ def transfer_batch(decoder: Decoder, sources: tf.Tensor, noise: Noise | None = N
 
 
 class Transferrer:
-    def __init__(self, model: Rewriter, lexicon: Lexicon, precision: str) -> None:
-        self.lexicon = lexicon
+    def __init__(self, model: Rewriter, facts: Facts, keep_facts: bool, precision: str) -> None:
+        self.facts, self.lexicon, self._keep_facts = facts, facts.lexicon, keep_facts
         self._greedy = compiled(
             lambda ids, labels: transfer_batch(model.decoder(model.content(ids), labels), ids),
             precision,
         )
 
-    def rewritings(self, sentences: Sequence[Words], labels: np.ndarray) -> list[Rewriting]:
+    def rewritings(
+        self, sentences: Sequence[Words], labels: np.ndarray, keeping: KeepSettings = _AS_THE_RUN
+    ) -> list[Rewriting]:
+        keep_facts = self._keep_facts if keeping.keep_facts is None else keeping.keep_facts
+        named = self.facts.forms(keeping.keep)
+        return [
+            self.facts.restored(words, rewriting, keep_facts, named)
+            for words, rewriting in zip(sentences, self._as_written(sentences, labels), strict=True)
+        ]
+
+    def _as_written(self, sentences: Sequence[Words], labels: np.ndarray) -> list[Rewriting]:
         sources = list(map(self.lexicon.encode, sentences))
         text, found = Sentences.from_ids(sources), {}
         order = np.argsort(text.lengths, kind="stable")
@@ -54,7 +67,4 @@ class Transferrer:
         return [found[row] for row in range(len(sources))]
 
     def __call__(self, sentences: Sequence[Words], labels: np.ndarray) -> list[list[str]]:
-        return [
-            [word if isinstance(word, str) else source[word] for word in rewriting]
-            for source, rewriting in zip(sentences, self.rewritings(sentences, labels), strict=True)
-        ]
+        return list(map(rewritten_words, sentences, self.rewritings(sentences, labels)))

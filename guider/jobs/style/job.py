@@ -5,7 +5,15 @@ from guider.jobs.style import run, settings
 from guider.reporting import published
 from guider.reporting.summaries import Presentation
 
-_SCORES = ("accuracy", "source_bleu", "reference_bleu", "perplexity", "length_ratio", "nll")
+_SCORES = (
+    "accuracy",
+    "source_bleu",
+    "reference_bleu",
+    "facts_kept",
+    "perplexity",
+    "length_ratio",
+    "nll",
+)
 _PAPERS_SETTING = "Shen's Yelp split, with its own classifier"
 
 JOB = Job(

@@ -2,37 +2,24 @@
 
 import numpy as np
 
-from guider.data.labelled import Documents
 from guider.data.vocabulary import END, FIRST_WORD, PAD
+from guider.jobs.style.markers import Markers
 
-_SMOOTHING = 10  # occurrences, so that a rare word is no marker by chance
-_FAINT, _CLEAR = 0.5, 2.0  # log odds at which a word starts to be a marker, and surely is one
 _SWAPPED, _DELETED = 0.6, 0.2  # of markers
 _INSERTED, _DROPPED = 0.04, 0.03  # at any word
 
 
 class StyleNoise:
-    """A marker is a word that one style uses far more than the others (Li et al. 2018).
+    """The sentence's own markers are swapped for other styles' or deleted, others' are inserted,
+    and a few words of any kind are dropped."""
 
-    The sentence's own markers are swapped for other styles' or deleted, others' are inserted, and
-    a few words of any kind are dropped.
-    """
-
-    def __init__(self, documents: Documents, words: int, styles: int) -> None:
-        counts = np.stack(
-            [documents.where(documents.labels == s + 1).texts.counts(words) for s in range(styles)]
-        )
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        others = (shares.sum(axis=0) - shares) / (styles - 1)
-        floor = _SMOOTHING * styles / counts.sum()
-        odds = np.log((shares + floor) / (others + floor))
-        odds[:, :FIRST_WORD] = 0
-        self.markers = np.clip((odds - _FAINT) / (_CLEAR - _FAINT), 0, 1)  # [styles, words]
-        foreign = others * np.clip((-odds - _FAINT) / (_CLEAR - _FAINT), 1e-6, 1)
+    def __init__(self, markers: Markers) -> None:
+        self.markers = markers.own
+        foreign = markers.share_elsewhere * np.maximum(markers.foreign, 1e-6)
         foreign[:, :FIRST_WORD] = 0
         # One rising table for all styles: style s holds the values from s to s + 1.
         sums = foreign.cumsum(axis=1)
-        self._table = (sums / sums[:, -1:] + np.arange(styles)[:, None]).ravel()
+        self._table = (sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel()
 
     def __call__(
         self, ids: np.ndarray, labels: np.ndarray, random: np.random.Generator

@@ -77,8 +77,12 @@ class Lexicon:
                 and any(map(str.isalnum, joined(pieces[stop])))
             )
             if ends or count >= longest:
-                yield TypedSentence(pieces[first:stop], respell, self._is_name(pieces[first][0]))
+                yield TypedSentence(pieces[first:stop], respell, self.is_name(pieces[first][0]))
                 first, count = stop, 0
+
+    def split(self, text: str) -> list[str]:
+        """Into the tokens that it would have in a typed line."""
+        return [word for part in self.sentences(text, len(text) + 1) for word in part.words]
 
     def _split(self, piece: str) -> list[str]:
         """Tokenised training text has words, such as "mr.", that a tokeniser would split."""
@@ -90,9 +94,9 @@ class Lexicon:
         if self.tokenizer.kind == "characters":
             return TypedCharacters(words)
         respell = str if self.tokenizer.kind in ("raw", "spaces") else spaced_as_usual
-        return TypedSentence([list(map(respell, words))], respell, self._is_name(words[0]))
+        return TypedSentence([list(map(respell, words))], respell, self.is_name(words[0]))
 
-    def _is_name(self, word: str) -> bool:
+    def is_name(self, word: str) -> bool:
         return word == "I" or self.vocabulary.encode([word.lower()]) == [UNKNOWN]
 
     def as_in_training(

@@ -21,6 +21,7 @@ from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.jobs.style.datasets import PUBLISHED_SENTENCES, STYLE_SETS, StyleFiles
 from guider.jobs.style.settings import StyleDataSettings, StyleSettings
+from guider.runs.corpus_size import CorpusSize
 from guider.runs.samples import SHOWN, Sample
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
@@ -160,8 +161,9 @@ def set_up(request: Request[StyleSettings]) -> Setup:
     valid = corpus.held_out["valid"]
     probes = valid, list(map(corpus.tokenizer.join, valid)) if request.plugins.rewards else None
     # The judges learn from the training text.
-    training_text = corpus.splits["train"].as_arrays
-    return request.setup(corpus, store_data, training_text, corpus.label_names, probes)
+    train = corpus.splits["train"]
+    size = CorpusSize(len(train.texts.ids), len(train))
+    return request.setup(corpus, size, store_data, train.as_arrays, corpus.label_names, probes)
 
 
 class StoredStyleRun(StoredRun[StyleSettings]):

@@ -25,6 +25,8 @@ from guider.runs.settings import (
 )
 from guider.runs.writer_settings import TASK_HELP, GuiderSettings
 
+_KEEP_FACTS = "Keep numbers, names and words that mark no style"
+
 # fmt: off
 
 
@@ -73,6 +75,7 @@ class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
         choices=("guider", "no_guider"))
     attention: bool = option(True, "Let the generator attend to the source, and copy from it.")
     style_noise: bool = option(True, "Spoil the style of the input, which is to be restored.")
+    keep_facts: bool = option(True, f"{_KEEP_FACTS}, in validation and by default afterwards.")
     adversary_weight: float = option(
         0.0, "The weight of the adversary that strips the style from the latent code.", low=0)
 
@@ -127,11 +130,16 @@ class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
         return ["classifier", "pretrain"]
 
 
-class TransferSettings(Options):
+class KeepSettings(Options):
+    keep_facts: bool | None = option(None, f"{_KEEP_FACTS}; by default as the run says.")
+    keep: str = option("", "More words to keep, with commas between them.", kind="list")
+
+
+class TransferSettings(KeepSettings):
     to: str | None = option(None, "The style to write in.")
 
 
-class StyleScoringSettings(OwnRewardSettings, JudgeSettings):
+class StyleScoringSettings(OwnRewardSettings, JudgeSettings, KeepSettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
     sources: str | None = data_option("Your own sentences to transfer --to a style, in its place.")
     to: str | None = option(None, "The style to write --sources in.")
@@ -151,7 +159,7 @@ class StyleScoringSettings(OwnRewardSettings, JudgeSettings):
             idle_if(not files, "without --samples", "encoding")
             | idle_if(not self.sources, "without --sources", "to")
             | idle_if(self.sources, "with --sources", f"split {own}")
-            | idle_if(self.samples, "with --samples", own)
+            | idle_if(self.samples, "with --samples", f"{own} keep keep_facts")
         )
 
     def files(self, flag: str) -> list[Path]:

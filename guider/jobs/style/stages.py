@@ -11,14 +11,16 @@ from guider.data.labelled import Documents, LabelledCorpus
 from guider.data.sentences import Sentences
 from guider.data.vocabulary import END, PAD
 from guider.engine.advantages import sibling_advantages
-from guider.engine.batching import SentenceBatches, widened
+from guider.engine.batching import SentenceBatches, scoring_batches, widened
 from guider.engine.cluster import Cluster
 from guider.engine.logs import Logs, sum_and_count
 from guider.engine.policy import Inputs, TextRewards
 from guider.engine.policy_stage import PolicyStage
 from guider.engine.stage import History, Stage, Validation
-from guider.engine.step import Batch, Columns, Losses, count
+from guider.engine.step import IDS, LABELS, Batch, Columns, Losses, count
 from guider.jobs.style.decoding import Transferrer
+from guider.jobs.style.facts import Facts
+from guider.jobs.style.markers import Markers
 from guider.jobs.style.model import StyleModel
 from guider.jobs.style.noise import StyleNoise
 from guider.jobs.style.policy import TransferPolicy, held_out_inputs
@@ -32,11 +34,12 @@ from guider.nn.feature_matching import guider_objective
 from guider.nn.layers import Network
 from guider.nn.noise import Dropout, Noise
 from guider.nn.sequences import padded_to
-from guider.nn.softmax import sampled_likelihood
+from guider.nn.softmax import log_probabilities, sampled_likelihood
 from guider.runs.plugins import NO_PLUGINS, Plugins
 
 _VALIDATION_SENTENCES = 2000
 _ADVERSARY_RATE = 2e-3
+_FEWEST_STEPS_BETWEEN = 100  # validations, each of which transfers that many sentences
 
 
 def _with_room(width: int) -> int:
@@ -57,17 +60,25 @@ class StyleTraining:
         self.settings, self.corpus, self.cluster, self.plugins = settings, corpus, cluster, plugins
         self.words, self.styles = len(corpus.vocabulary), len(corpus.label_names)
         self.train, valid = corpus.splits["train"], corpus.splits["valid"]
-        self.spoil = StyleNoise(self.train, self.words, self.styles)
+        markers = Markers(self.train, self.words, self.styles)
+        self.spoil = StyleNoise(markers)
         rows = np.random.default_rng(0).permutation(len(valid))[:_VALIDATION_SENTENCES]
         sentences = [corpus.held_out["valid"][row] for row in rows]
         self.valid = Sources(sentences, valid.labels[rows], self.styles)
+        self._valid_text = valid.where(np.isin(np.arange(len(valid)), rows))
         keras.utils.set_random_seed(settings.seed)
         with cluster.strategy.scope():
             self.model = self.build_model(self.words, self.styles)
             self.rewriter, critics = self.model.rewriter, self.model.critics
             self.rewriter.generator.bias.assign(self.train.texts.log_frequencies(self.words))
             self.lexicon = Lexicon(corpus.vocabulary, corpus.tokenizer)
-            self.transferrer = Transferrer(self.rewriter, self.lexicon, cluster.precision)
+            facts = Facts(self.lexicon, markers)
+            self.transferrer = Transferrer(
+                self.rewriter, facts, settings.keep_facts, cluster.precision
+            )
+            self._restored = tf.function(
+                self._restoration_logs, input_signature=[IDS, IDS, LABELS], autograph=False
+            )
             self.stages: list[Stage] = [
                 JudgeTraining(critic, self.train, valid, settings.critic_steps, cluster)
                 for critic in filter(None, (critics.classifier, critics.language_model))
@@ -110,6 +121,19 @@ class StyleTraining:
             logs["guider_objective"] = sum_and_count(matching, present)
         return tf.reduce_sum(tf.where(present, others, 0.0)) - total, content.code, logs
 
+    def _restoration_logs(self, ids: tf.Tensor, spoiled: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        logits, _ = self.rewriter.read(ids, self.rewriter.content(spoiled), labels)
+        return log_probabilities(logits, ids, ids != PAD)[ids != PAD]
+
+    def restoration_perplexity(self) -> float:
+        """Of the validation sentences, each given one fixed spoiled form."""
+        text, random, words = self._valid_text, np.random.default_rng(0), []
+        for rows in scoring_batches(text.texts.lengths):
+            ids, labels = text.texts.padded(rows), text.labels[rows].astype(np.int32)
+            spoiled = self.spoil(ids, labels, random) if self.settings.style_noise else ids
+            words.append(self._restored(ids, spoiled, labels))
+        return float(np.exp(-np.concatenate(words).mean(dtype=float)))
+
     def validate(self) -> Validation:
         """Accuracy counts most: a copy has a perfect BLEU, and the critic flatters its pupil."""
         (sources, _, _), targets = self.valid, self.valid.targets
@@ -117,6 +141,7 @@ class StyleTraining:
         written = Documents(Sentences.from_ids(map(self.lexicon.encode, outputs)), targets)
         scores = {"accuracy": float(critics.classifier.agrees(written).mean())}
         scores |= content_scores(outputs, sources)
+        scores["restoration_perplexity"] = self.restoration_perplexity()
         if critics.language_model:
             scores["perplexity"] = critics.language_model.perplexity(written)
         shown = self.valid.shown(outputs, self.corpus.label_names, self.corpus.tokenizer)
@@ -137,7 +162,7 @@ class Pretraining(Stage):
             training.train.texts, settings.batch_size, settings.seed, self.name, by_length=True
         )
         self.run_for_epochs(settings.epochs, self.batches, settings.least_pretrain_steps)
-        self.validate_every = 700
+        self.validate_every = min(max(self.batches.per_epoch, _FEWEST_STEPS_BETWEEN), 700)
         self.trains(training.rewriter, rate=settings.learning_rate)
         if training.model.adversary:
             self.trains(training.model.adversary, rate=_ADVERSARY_RATE, name="adversary")

@@ -17,12 +17,14 @@ from guider.data.sentences import Sentences, Words
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.jobs.style.decoding import Transferrer
+from guider.jobs.style.facts import Facts
 from guider.jobs.style.judges import StyleJudges
+from guider.jobs.style.markers import Markers
 from guider.jobs.style.model import StyleModel
 from guider.jobs.style.policy import TransferPolicy, held_out_inputs
 from guider.jobs.style.rewriting import Lexicon, rewritten_words
 from guider.jobs.style.run import StoredStyleRun, read_aligned, read_by_style
-from guider.jobs.style.settings import StyleScoringSettings, TransferSettings
+from guider.jobs.style.settings import KeepSettings, StyleScoringSettings, TransferSettings
 from guider.metrics.transfer import content_scores, corpus_bleu, formless
 from guider.results import Output, StyleScores
 from guider.runs.documented import with_keywords
@@ -47,7 +49,11 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
     def __init__(self, stored: StoredStyleRun, checkpoint: str, precision: str = "auto") -> None:
         super().__init__(stored, checkpoint, precision)
         self.styles, self._lexicon = stored.styles, Lexicon(stored.vocabulary, stored.tokenizer)
-        self.transferrer = Transferrer(self.model.rewriter, self._lexicon, self.precision)
+        markers = Markers(stored.training_text(), len(stored.vocabulary), len(self.styles))
+        self._facts = Facts(self._lexicon, markers)
+        self.transferrer = Transferrer(
+            self.model.rewriter, self._facts, self.settings.keep_facts, self.precision
+        )
         self._judges = functools.cache(functools.partial(StyleJudges, stored))
 
     def build_model(self) -> StyleModel:
@@ -70,17 +76,19 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
     @with_keywords(TransferSettings)
     def stream(self, lines: Iterable[str], **options: Unpack[keywords.Transfer]) -> Iterator[str]:
         """As `transfer`, in constant memory."""
-        parts, label = _in_parts(lines), self.stored.style_id(TransferSettings.create(options).to)
-        return (line for part in parts for line in self._transferred(part, label))
+        parts, settings = _in_parts(lines), TransferSettings.create(options)
+        label = self.stored.style_id(settings.to)
+        return (line for part in parts for line in self._transferred(part, label, settings))
 
     @with_keywords(TransferSettings)
     def transfer_scored(
         self, lines: Iterable[str], **options: Unpack[keywords.Transfer]
     ) -> Iterator[Output]:
         """As `stream`, with the probability of the new style under the run's own classifier."""
-        label = self.stored.style_id(TransferSettings.create(options).to)
+        settings = TransferSettings.create(options)
+        label = self.stored.style_id(settings.to)
         for part in _in_parts(lines):
-            written = self._transferred(part, label)
+            written = self._transferred(part, label, settings)
             # The classifier has read nothing longer, and a batch is as wide as its longest row.
             most = self.settings.max_length
             words = [words[:most] for words in self._lexicon.as_in_training(written)]
@@ -92,11 +100,11 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
         text = Sentences.from_ids(map(self._lexicon.encode, sentences))
         return Documents(text, np.broadcast_to(labels, len(text)))
 
-    def _transferred(self, lines: list[str], label: int) -> list[str]:
+    def _transferred(self, lines: list[str], label: int, keeping: KeepSettings) -> list[str]:
         longest = self.stored.data["longest_sentence"]
         typed = [list(self._lexicon.sentences(line, longest)) for line in lines]
         words = [sentence.words for line in typed for sentence in line]
-        rewritings = iter(self.transferrer.rewritings(words, np.full(len(words), label)))
+        rewritings = iter(self.transferrer.rewritings(words, np.full(len(words), label), keeping))
         join = self.stored.tokenizer.separator.join
         return [join(s.rewritten(next(rewritings)) for s in line) for line in typed]
 
@@ -124,7 +132,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
             outputs = self._lexicon.as_in_training(lines, sources.sentences)
             origin: dict[str, Any] = {}
         else:
-            rewritings = self.transferrer.rewritings(sources.sentences, sources.targets)
+            rewritings = self.transferrer.rewritings(sources.sentences, sources.targets, settings)
             pairs = list(zip(sources.sentences, rewritings, strict=True))
             outputs = [rewritten_words(*pair) for pair in pairs]
             lines = [self._lexicon.as_typed(words).rewritten(new) for words, new in pairs]
@@ -154,7 +162,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
         )
         if samples[1:]:
             raise UserError("With --sources, --samples takes one file.")
-        written = samples[0] if samples else self.transfer(lines, to=settings.to)
+        written = samples[0] if samples else self._transferred(lines, label, settings)
         sources = self._lexicon.as_in_training(lines)
         outputs = self._lexicon.as_in_training(written, sources)
         scores = self._judged(outputs, sources, label, settings)
@@ -198,6 +206,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
             "train_texts": self.stored.data["train_texts"],
             "accuracy": float(right.mean()),
             **content_scores(formless(outputs), formless(sources)),
+            **self._facts.shares_kept(outputs, sources),
             "perplexity": judges.language_model.perplexity(written),
             # That model reads no label.
             "source_perplexity": judges.language_model.perplexity(self._encoded(sources, targets)),

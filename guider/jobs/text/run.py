@@ -15,6 +15,7 @@ from guider.jobs.text.corpus import Corpus, build_corpus
 from guider.jobs.text.datasets import DATASETS
 from guider.jobs.text.methods import METHODS, method_type
 from guider.jobs.text.settings import TextDataSettings, TextSettings
+from guider.runs.corpus_size import CorpusSize
 from guider.runs.plugins import Plugins
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
@@ -62,7 +63,8 @@ def set_up(request: Request[TextSettings]) -> Setup:
             lines = list(map(" ".join, sentences))
             request.folder.write_json(f"data/{split}.json", lines, indent=0)
 
-    return request.setup(corpus, store_data, probes=(corpus.held_out["valid"], None))
+    size = CorpusSize(len(corpus.train.ids), len(corpus.train))
+    return request.setup(corpus, size, store_data, probes=(corpus.held_out["valid"], None))
 
 
 class StoredTextRun(StoredRun[TextSettings]):

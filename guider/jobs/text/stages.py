@@ -70,6 +70,7 @@ class DiscriminatorTraining(Stage):
         self.steps = settings.discriminator_pretrain_steps
         # Not by length: the samples are of mixed length, so that would give the real ones away.
         self.batches = training.batches(name, by_length=False)
+        self.validate_each_epoch(self.batches.per_epoch)
         # As wide as the samples, so that padding tells nothing.
         self.sample_widths = self.batches.widths = training.sample_widths
         self.trains(discriminator, rate=settings.discriminator_learning_rate)
