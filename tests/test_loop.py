@@ -14,6 +14,7 @@ from tensorboard.plugin_util import markdown_to_safe_html
 from guider.engine.cluster import Cluster
 from guider.engine.logs import StepLogs
 from guider.engine.loop import Trainer
+from guider.engine.monitor import Monitor
 from guider.engine.stage import Stage, Validation
 from guider.errors import UserError
 from guider.nn.layers import Linear
@@ -279,3 +280,11 @@ def test_old_rl_gives_way_to_pretraining_that_has_overtaken_it(tmp_path):
     run(tmp_path, [1, 2], [3], start=2, max_steps=2)
     run(tmp_path, [1, 2], [4], start=5)
     assert (opened(tmp_path), weight(tmp_path, "s0")) == ("s0", 4)
+
+
+def test_a_quiet_stage_writes_nothing_to_the_callers_tensorboard(tmp_path):
+    with tf.summary.create_file_writer(str(tmp_path)).as_default():
+        monitor = Monitor("judge", 0, 1, None)
+        monitor.trained(1, {"loss": 1.0})
+        monitor.validated(1, Validation(0.0, {"loss": 1.0}))
+    assert b"judge" not in b"".join(path.read_bytes() for path in tmp_path.iterdir())

@@ -48,11 +48,7 @@ class Monitor:
     def __init__(self, stage: str, step: int, planned: int, folder: Path | None) -> None:
         self._stage, self._logs = stage, folder
         with self._writing():
-            self._writer = (
-                tf.summary.create_file_writer(str(self._logs))
-                if self._logs
-                else tf.summary.create_noop_writer()
-            )
+            self._writer = tf.summary.create_file_writer(str(folder)) if folder else None
         self._bar = tqdm(
             desc=stage, initial=step, total=planned, unit="step", smoothing=0.02,
             disable=False if folder else None, leave=bool(folder),
@@ -69,26 +65,29 @@ class Monitor:
         self._bar.set_postfix(shown, refresh=False)
 
     def validated(self, step: int, validation: Validation) -> None:
+        if self._writer is None:
+            return
         self._scalars(f"{self._stage}_validation", step, validation.metrics)
         # TensorBoard renders Markdown, in which indented lines are left as they are.
         lines = (line for sample in validation.samples for line in as_line(sample).splitlines())
         with self._writing(), self._writer.as_default():
             if block := "".join(f"    {line}\n" for line in lines):
                 tf.summary.text(f"{self._stage}_samples", block, step)
-            self._writer.flush()
-        if self._logs:
-            with tqdm.external_write_mode(sys.stderr):
-                log.info("%s, step %d: %s", self._stage, step, headline(validation.metrics))
+        with tqdm.external_write_mode(sys.stderr):
+            log.info("%s, step %d: %s", self._stage, step, headline(validation.metrics))
 
     def close(self) -> None:
         self._bar.close()
-        with self._writing():
-            self._writer.close()
+        if self._writer is not None:
+            with self._writing():
+                self._writer.close()
 
     def _scalars(self, group: str, step: int, values: Mapping[str, float]) -> None:
-        with self._writing(), self._writer.as_default():
-            for key, value in values.items():
-                tf.summary.scalar(f"{group}/{key}", value, step)
+        # TensorFlow's no-op writer would pass them on to the caller's own default one.
+        if self._writer is not None:
+            with self._writing(), self._writer.as_default():
+                for key, value in values.items():
+                    tf.summary.scalar(f"{group}/{key}", value, step)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

@@ -118,7 +118,7 @@ def test_your_reward_gets_each_captions_picture_and_steers_it(run_dir, options, 
         seen.extend(zip(captions, pictures, strict=True))
         return ["sun" in caption for caption in captions]
 
-    steering = {"policy_steps": 60, "policy_learning_rate": 0.01}
+    steering = {"policy_steps": 60, "policy_learning_rate": 0.01, "kl_weight": 0.1}
     api.train(**options | steering, reward=sunny, init_from=run_dir, run_dir=tmp_path)
     colours = [toy.captions_of(int(name[1:-4]))[0].split()[1] in text for text, name in seen]
     assert np.mean(colours) > 0.8

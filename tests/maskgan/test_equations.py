@@ -281,11 +281,12 @@ def test_unique_ngrams_count_only_inside_gaps():
     [
         ("perplexity", "perplexity", [100, 107], (True, False)),
         ("perplexity", "perplexity", [200, 100, 110], (False, False)),
+        ("perplexity", "perplexity", [118, 121], (False, False)),
         ("discriminator", "discriminator_accuracy", [0.55, 0.49], (True, False)),
         ("discriminator", "discriminator_accuracy", [0.65, 0.52], (True, False)),
         ("discriminator", "discriminator_accuracy", [0.65, 0.55, 0.5], (True, True)),
     ],
 )
 def test_stopping_rules(rule, key, values, expected):
-    *history, now = ({key: value} for value in values)
+    *history, now = ({key: value, "lm_perplexity": 120} for value in values)
     assert stopping_rule(MaskGanSettings(stop_on=rule), history, now) == expected
