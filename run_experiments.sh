@@ -9,7 +9,8 @@ set -euo pipefail
 
 EXPERIMENTS="\
 quickstart      GMGAN on State of the Union addresses, with samples and scores (5 minutes)
-test            the test suite
+test            the tests, without their slow repeats for further jobs and methods
+test_all        every test
 kills           kills each trainer twenty times, and checks that it resumes to the same weights
 coco            the guider paper's Tables 1 and 2 -> results/coco.json
 emnlp           its Tables 4 and 5 -> results/emnlp.json
@@ -90,10 +91,12 @@ run_quickstart() {
     --self_bleu_samples=500 --importance_samples=1 --summary
 }
 
-run_test() {
+run_test_all() {
   need test
-  "$python" -m pytest -q --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+  "$python" -m pytest -q --numprocesses=2 --dist=loadfile --no-loadscope-reorder "$@"
 }
+
+run_test() { run_test_all -m "not thorough"; }
 
 # tables NAME RUNS FLAG...: experiments that share their RUNS folder share their first stages.
 tables() {

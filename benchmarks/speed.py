@@ -22,6 +22,8 @@ TEXT_CASES = (
     "gmgan_policy_step",
     "mle_sample",
     "gmgan_sample",
+    "seqgan_policy_step",
+    "leakgan_policy_step",
     "bleu",
 )
 MASKGAN_CASES = ("maskgan_pretrain", "maskgan_policy_step")
@@ -85,7 +87,7 @@ def _measure(values: cli.Values, *names: str) -> None:
         if case.operations:
             result["share_of_product_rate"] = result["ours"] * case.operations / peak
         result["peak_megabytes"] = peak_megabytes()
-        results[name] = {key: round(value, 2) for key, value in result.items()}
+        results[name] = {key: round(value, 3) for key, value in result.items()}
         figures = ", ".join(f"{key} {value}" for key, value in results[name].items())
         print(f"{name} ({case.unit}): {figures}", file=sys.stderr if as_json else sys.stdout)
     if as_json:

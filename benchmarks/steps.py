@@ -27,7 +27,7 @@ def fresh_training(job_name: str, options: Mapping[str, Any], corpus: Any = None
 
 def own_step(stage: Stage, step: int) -> StepLogs:
     """Without a discriminator's turn."""
-    return Stage.step(stage, step, HALF_WAY)
+    return stage.own_step(step, HALF_WAY)
 
 
 def steps_of_each_shape(stage: Stage) -> list[int]:

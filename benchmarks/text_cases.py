@@ -17,6 +17,10 @@ from guider.metrics.samples import REPORTED_ORDERS, score_samples
 # Enough for samples to be of news length, which the sampling and policy cases depend on.
 _WARM_UP_STEPS = 100
 _BASELINE_BATCHES = (64, 256, 1024)
+_AS_IN_TEXYGEN = {
+    model: {"embedding_size": 32, "hidden_size": 32, "rollouts": rollouts}
+    for model, rollouts in (("seqgan", 16), ("leakgan", 4))
+}
 
 
 class TextCases:
@@ -28,7 +32,8 @@ class TextCases:
         self._warm = functools.cache(self._warmed_up)
 
     def fresh(self, model: str) -> TextTraining:
-        return fresh_training("text", self._options | {"model": model}, self.corpus)
+        own = {"model": model, **_AS_IN_TEXYGEN.get(model, {})}
+        return fresh_training("text", self._options | own, self.corpus)
 
     def _warmed_up(self, model: str) -> TextTraining:
         training = self.fresh(model)
@@ -116,6 +121,16 @@ class TextCases:
             self._stock_training,
             operations=(sampling + 2 * guider_pass + passes) * self._mean_length,
         )
+
+    def _with_rollouts(self, model: str) -> Case:
+        stage = self._warm(model).stages[-1]
+        return Case(stepping(stage, self.settings.batch_size, 1), self._stock_training)
+
+    def seqgan_policy_step(self) -> Case:
+        return self._with_rollouts("seqgan")
+
+    def leakgan_policy_step(self) -> Case:
+        return self._with_rollouts("leakgan")
 
     def mle_sample(self) -> Case:
         return self._sampling("mle")

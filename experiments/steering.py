@@ -103,7 +103,7 @@ def fresh_samples(
     policy, frozen = run.as_policy(run.model), reference.as_policy(reference.model)
 
     def draw(index: Any) -> tuple:
-        batch = {"samples": policy.write(Noise.whole(0, index, _ROWS).named("steering"))[0]}
+        batch = policy.sample({}, Noise.whole(0, index, _ROWS).named("steering"))
         return batch["samples"], policy.log_probabilities(batch) - frozen.log_probabilities(batch)
 
     program = compiled(draw, run.precision)

@@ -23,12 +23,13 @@ from guider.jobs.caption.settings import CaptionTextSettings, ExtractionSettings
 from guider.jobs.table import GUIDER_JOBS, JOBS, job_of, refuse_foreign
 from guider.jobs.text import scoring as text_scoring
 from guider.jobs.text.settings import TextScoringSettings
-from guider.reporting import ratings
-from guider.reporting.summaries import short_names
+from guider.reporting import ratings, seeds
+from guider.reporting.comparison import Comparison
+from guider.reporting.summaries import read_groups, short_names
 from guider.results import CaptionScores, Rating, SampleScores
 from guider.runs.documented import with_keywords
 from guider.runs.folder import RunFolder
-from guider.runs.report_settings import PageSettings, RatingSettings, SheetSettings
+from guider.runs.report_settings import CompareSettings, PageSettings, RatingSettings, SheetSettings
 from guider.runs.settings import LoadingSettings, OwnCodeSettings
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ if TYPE_CHECKING:
     from guider.jobs.text.trained import TrainedText
 
 __all__ = [
-    "UserError", "average_ratings", "extract_features", "load", "prepare", "rating_sheet", "report",
-    "score", "score_captions", "train",
+    "UserError", "average_ratings", "compare", "extract_features", "load", "prepare",
+    "rating_sheet", "report", "score", "score_captions", "train",
 ]  # fmt: skip
 
 TRAINING_SETTINGS = [kind for job in GUIDER_JOBS.values() for kind in job.stored.settings_types()]
@@ -148,6 +149,20 @@ def report(*run_dirs: str | Path, **options: Unpack[keywords.Report]) -> Path:
     jobs = {name: job.presentation for name, job in JOBS.items()}
     write_page(list(map(user_path, run_dirs)), Path(settings.output), images, jobs)
     return Path(settings.output)
+
+
+@with_keywords(CompareSettings)
+def compare(*run_dirs: str | Path, **options: Unpack[keywords.Compare]) -> Comparison:
+    """Groups scored runs that differ only by their seed. See its `estimates`, or its `as_text`."""
+    settings = CompareSettings.create(options)
+    if not run_dirs:
+        raise UserError("Give one run folder or more.")
+    jobs = {name: job.presentation for name, job in JOBS.items()}
+    group, *others = read_groups(list(map(user_path, run_dirs)), jobs)
+    if others:
+        first, second = group.runs[0].name, others[0].runs[0].name
+        raise UserError(f"{first} and {second} are of different jobs or data.")
+    return seeds.compare(group, settings.baseline, settings.scores.replace(",", " ").split())
 
 
 def _sentences_to_rate(source: Path, settings: SheetSettings) -> list[str]:

@@ -60,6 +60,8 @@ def _evaluate(values: cli.Values) -> None:
         print(summary_table(scores).as_text())
     else:
         cli.print_scores(scores, as_json)
+    if "pretrained_nll" in scores and not (as_json or summary or "sweep" in scores):
+        print(f"\n{summary_table(scores).as_text()}")
     if "sweep" in scores and not as_json:
         print(f"\n{sweep_table(scores).as_text()}")
 

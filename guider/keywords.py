@@ -16,9 +16,9 @@ class Train(TypedDict, total=False):
     epochs: int
     learning_rate: float
     dropout: float
-    guider_size: int
     feature_size: int
     window: int
+    guider_size: int
     lookahead: int
     gate: str
     order_weight: float
@@ -53,20 +53,31 @@ class Train(TypedDict, total=False):
     select_by: str
     generator_steps: int
     discriminator_steps: int
-    discriminator: Code
-    discriminator_size: int
-    discriminator_pretrain_steps: int
-    discriminator_learning_rate: float
-    adversarial_steps: int
     text_column: str
     layout: str
     task: str
     max_length: int
     generator: Code
+    discriminator: Code
+    discriminator_size: int
+    discriminator_pretrain_steps: int
+    discriminator_learning_rate: float
+    adversarial_steps: int
     latent_size: int
     free_nats: float
+    feature_span: int
+    joint_guider: bool
     average_rewards: bool
     rollouts: int
+    goal_size: int
+    worker_output_size: int
+    ranker_references: int
+    rank_sharpness: float
+    first_gumbel_temperature: float
+    last_gumbel_temperature: float
+    argmax_sharpness: float
+    discrepancy_weight: float
+    reconstruction_weight: float
     policy_steps: int
     file_splits: bool
     images: str | PathLike[str] | None
@@ -131,6 +142,10 @@ class Load(TypedDict, total=False):
 
 class Score(TypedDict, total=False):
     self_bleu_samples: int | None
+    outside: bool
+    lm_judge: str
+    embedding_judge: str
+    judged_samples: int
     tokenizer: str
     lowercase: bool
     keep_blanks: bool
@@ -150,6 +165,11 @@ class ExtractFeatures(TypedDict, total=False):
 class Report(TypedDict, total=False):
     output: str | PathLike[str] | None
     images: str | PathLike[str] | None
+
+
+class Compare(TypedDict, total=False):
+    baseline: str | None
+    scores: str | Iterable[Any] | Mapping[str, Any]
 
 
 class RatingSheet(TypedDict, total=False):
@@ -193,6 +213,10 @@ class EvaluateText(TypedDict, total=False):
     self_bleu_samples: int | None
     judge_dir: str | PathLike[str] | None
     judge_steps: int
+    outside: bool
+    lm_judge: str
+    embedding_judge: str
+    judged_samples: int
     reward: Code
     num_samples: int
     split: str

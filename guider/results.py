@@ -38,6 +38,16 @@ class SampleScores(TypedDict, total=False):
     temperature: float
     lm_score: float
     reverse_lm_score: float
+    nll_oracle: float
+    nll_test: float
+    pretrained_nll: float
+    frechet_distance: float
+    mauve: float
+    two_sample_accuracy: float
+    judged_samples: int
+    lm_judge: str
+    embedding_judge: str
+    real_text: "SampleScores"
     num_samples: int
     num_references: int
     self_bleu_samples: int
@@ -53,6 +63,8 @@ class TextScores(SampleScores, PolicyScores, total=False):
     train_sha256: str
     importance_samples: int
     top_p: float
+    at_self_bleu: float
+    judge_steps: int
     perplexity: float
     unknown_share: float
     kl: float
@@ -68,7 +80,6 @@ class TextScores(SampleScores, PolicyScores, total=False):
     late_reward_shuffled: float
     late_reward_random: float
     late_reward_repeated: float
-    real_text: SampleScores
     sweep: list[SampleScores]
 
 
@@ -140,6 +151,19 @@ class FillScores(PolicyScores, total=False):
     label_agreement: float
     label_control: float
     augmented_classifier_accuracy: float
+
+
+class Estimate(TypedDict):
+    """Of one score, over a method's seeds. The interval is for the difference, at 95%."""
+
+    method: str
+    score: str
+    seeds: int
+    mean: float
+    deviation: float | None
+    difference: float | None
+    low: float | None
+    high: float | None
 
 
 class Rating(TypedDict):

@@ -202,7 +202,7 @@ class AdversarialTraining(PolicyStage):
         self.steps = settings.adversarial_steps
         self.batches = training.masked_batches(self.name, settings.label_dropout)
         self.trains(model.generator, rate=settings.policy_learning_rate)
-        self.rival = DiscriminatorTraining(training, "rival", soft)
+        self.takes_turns_with(DiscriminatorTraining(training, "rival", soft), settings)
 
     def as_policy(self, model: Network) -> losses.FillPolicy:
         return losses.FillPolicy(model.generator)

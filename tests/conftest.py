@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -23,6 +24,10 @@ os.environ.setdefault(
 )
 # Toy models gain nothing from more, and the tests run in parallel.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all of TensorFlow's modules
 
 
 @pytest.fixture(scope="session")

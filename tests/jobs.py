@@ -84,4 +84,5 @@ JOBS = {
 # Every method of text generation, with what it cannot do without.
 METHODS = {name: {"model": name} for name in text_methods.METHODS}
 METHODS["reinforce"]["reward"] = toy.share_of_vowels
+METHODS["no_code"] = {"model": "gmgan", "latent_size": 0, "feature_span": 2, "joint_guider": True}
 METHODS["own"] = {"model": f"{toy.ROOT}/examples/unlikelihood.py:Unlikelihood"}

@@ -32,15 +32,18 @@ def drawn(odds, for_block, for_word):
 
 
 class Oracle:
-    def __init__(self, model):
+    def __init__(self, model, span=0):
+        self.span = span
         self.w = {weight.name: weight.numpy().astype(float) for weight in model.weights}
+        self.barred = NEVER_WRITTEN.ids
 
     def linear(self, name, x):
         return x @ self.w[f"{name}.kernel"] + self.w[f"{name}.bias"]
 
     def embed(self, name, word):
+        """A word is an id, or a mixture of them."""
         table = self.w[f"{name}.table"]
-        return table[word] * np.sqrt(table.shape[1])
+        return (word @ table if np.ndim(word) else table[word]) * np.sqrt(table.shape[1])
 
     def lstm(self, name, x, state):
         hidden, memory = state
@@ -65,15 +68,21 @@ class Oracle:
     def encode(self, words):
         """Enc(Y_1..t), from this prefix alone."""
         centre = self.w["encoder.centre"]
-        return np.max([0 * centre, *self.activations("encoder.cnn", words)], axis=0) - centre
+        recent = self.activations("encoder.cnn", words)[-self.span :]
+        return np.max([0 * centre, *recent], axis=0) - centre
+
+    def features(self, words, name="discriminator"):
+        empty = 0 * self.w[f"{name}.cnn.bias"]
+        return np.max([empty, *self.activations(f"{name}.cnn", words)], axis=0)
 
     def discriminate(self, words):
-        features = np.max(self.activations("discriminator.cnn", words), axis=0)
-        return self.linear("discriminator.verdict", features)[0]
+        return self.linear("discriminator.verdict", self.features(words))[0]
 
     def predictions(self, words, code):
         """G(s_{t-1}, f_t) for t = 0 .. T - 1."""
-        state, predicted = np.split(self.linear("guider.start", code), 2), []
+        state, predicted = np.zeros((2, len(self.w["guider.lstm.kernel"]))), []
+        if "guider.start.kernel" in self.w:
+            state = np.split(self.linear("guider.start", code), 2)
         for t in range(len(words)):
             feature = self.encode(words[:t])
             inputs, of_label = feature, 0
@@ -115,7 +124,7 @@ class Oracle:
     def sampling_distributions(self, words, code, gate="output"):
         """The same, without the control tokens and the empty sentence."""
         rows = self.log_distributions(words, code, gate)
-        rows[:, NEVER_WRITTEN.ids] = rows[0, END] = -np.inf
+        rows[:, self.barred] = rows[0, END] = -np.inf
         return log_softmax(rows)
 
     def complete(self, prefix, code, uniform, width):

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from guider.engine.checkpoints import snapshot
 from guider.engine.cluster import Cluster
+from guider.jobs.text.run import StoredTextRun
 from guider.runs.settings import TrainingSettings
 from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
@@ -42,7 +43,7 @@ def training(name, cluster, sentences, reviews):
     if name == "style":
         own = {"samples_per_sentence": 3, "adversary_weight": 1.0}
         return style_toy.job(style_toy.write_files(folder), cluster, **OPTIONS, **own)
-    options = METHODS[name] | OPTIONS | (rounds if name == "gmgan" else {})
+    options = StoredTextRun.in_effect(METHODS[name] | OPTIONS | rounds)
     job = toy.text_job(sentences, cluster, **options)
     if name != "gmgan":  # the earlier stages are another method's last
         del job.stages[:-1]

@@ -1,5 +1,9 @@
 """What every method must do. One that joins the table of methods is tested here at once."""
 
+import functools
+import shutil
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -10,14 +14,26 @@ from tests import compiling, replica_worker, toy
 from tests.jobs import METHODS
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
+_ALWAYS = {"gmgan", "textgan"}  # whose losses need the whole batch in different ways
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(
+    scope="module", params=toy.thorough(METHODS, but=METHODS.keys() - {"vae_g", "vae", "no_code"})
+)
 def method(request, toy_file, tmp_path_factory):
-    """Its options, and a finished run."""
-    steps = {"train_file": toy_file, "max_steps": 6, "validate_every": 3}
+    """Its options, and a finished run. Beside it is what a kill near its end would leave."""
+    path, step = tmp_path_factory.mktemp(request.param) / "run", Stage.step
+
+    def copying(stage, index, fraction):
+        if index == 4:
+            shutil.rmtree(killed := path.with_name("killed"), ignore_errors=True)
+            shutil.copytree(path, killed)
+        return step(stage, index, fraction)
+
+    steps = {"train_file": toy_file, "max_steps": 6, "validate_every": 3, "generator_steps": 2}
     options = toy.tiny(**METHODS[request.param], **steps)
-    return options, api.train(**options, run_dir=tmp_path_factory.mktemp(request.param))
+    with mock.patch.object(Stage, "step", copying):
+        return options, api.train(**options, run_dir=path)
 
 
 def test_it_trains_every_stage(method):
@@ -28,22 +44,12 @@ def test_it_trains_every_stage(method):
     assert {record.steps for record in progress.stages.values()} == {options["max_steps"]}
 
 
-def test_it_resumes_to_the_same_weights(method, tmp_path, monkeypatch):
+def test_it_resumes_to_the_same_weights(method):
     options, path = method
-    *_, last = RunFolder(path).read_progress().stages
-    breaks, step = [4], Stage.step
-
-    def breaking(stage, index, fraction):
-        if stage.name == last and [index] == breaks:
-            breaks.clear()
-            toy.terminate()
-        return step(stage, index, fraction)
-
-    monkeypatch.setattr(Stage, "step", breaking)
-    with pytest.raises(KeyboardInterrupt):
-        api.train(**options, run_dir=tmp_path)
-    api.train(**options, run_dir=tmp_path)
-    resumed, unbroken = (RunFolder(run).read_checkpoint("latest") for run in (tmp_path, path))
+    killed = RunFolder(path.with_name("killed"))
+    assert killed.read_checkpoint("latest").step == 3
+    api.train(**options, run_dir=killed.path)
+    resumed, unbroken = (run.read_checkpoint("latest") for run in (killed, RunFolder(path)))
     np.testing.assert_equal(resumed.arrays, unbroken.arrays)
 
 
@@ -63,20 +69,33 @@ def test_it_loads_samples_and_scores(method):
 
 
 @pytest.fixture(scope="module")
-def on_two_replicas(toy_file, reviews_file, tmp_path_factory):
-    path = tmp_path_factory.mktemp("replicas") / "found.npz"
-    arguments = path, toy_file, reviews_file, *replica_worker.NAMES
-    done = toy.command("tests.replica_worker", "mirrored", *arguments)
-    assert done.returncode == 0, done.stderr
-    return np.load(path)
+def on_one_device(toy_file, reviews_file):
+    """From a name to whether each stage compiled whole, and the state after its first steps."""
+
+    @functools.cache
+    def first_steps(name):
+        cluster = replica_worker.cluster_of("one_device")
+        with compiling.steps(compiled=True):
+            job = replica_worker.training(name, cluster, toy_file, reviews_file)
+            state = replica_worker.first_steps(job)
+        return list(map(toy.compiles_whole, job.stages)), state
+
+    return first_steps
 
 
 @pytest.mark.parametrize("name", replica_worker.NAMES)
-def test_it_compiles_whole_and_two_replicas_make_the_same_update(
-    name, on_two_replicas, toy_file, reviews_file
-):
-    cluster = replica_worker.cluster_of("one_device")
-    with compiling.steps(compiled=True):
-        job = replica_worker.training(name, cluster, toy_file, reviews_file)
-        replica_worker.assert_same(on_two_replicas, name, replica_worker.first_steps(job))
-    assert all(map(toy.compiles_whole, job.stages))
+def test_it_compiles_whole(name, on_one_device):
+    assert all(on_one_device(name)[0])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [_ALWAYS, pytest.param(set(replica_worker.NAMES) - _ALWAYS, marks=pytest.mark.thorough)],
+    ids=["some", "others"],
+)
+def test_two_replicas_make_the_same_update(names, on_one_device, toy_file, reviews_file, tmp_path):
+    arguments = tmp_path / "found.npz", toy_file, reviews_file, *sorted(names)
+    done = toy.command("tests.replica_worker", "mirrored", *arguments)
+    assert done.returncode == 0, done.stderr
+    for name in names:
+        replica_worker.assert_same(np.load(arguments[0]), name, on_one_device(name)[1])

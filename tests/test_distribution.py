@@ -36,6 +36,7 @@ def run_workers(*argument_lists):
             worker.kill()
 
 
+@pytest.mark.thorough
 def test_two_workers_make_the_one_device_update(toy_file, reviews_file, tmp_path):
     outputs, files = [tmp_path / f"{index}.npz" for index in range(2)], (toy_file, reviews_file)
     run_workers(*(["tests.replica_worker", "multi_worker", o, *files, "gmgan"] for o in outputs))
@@ -58,6 +59,7 @@ def test_two_workers_run_every_stage_and_only_the_chief_writes(toy_options, toy_
         np.testing.assert_allclose(spread[name], weights, atol=1e-4, err_msg=name)
 
 
+@pytest.mark.thorough
 def test_workers_may_read_their_data_through_tensorflow_and_share_one_folder(tmp_path):
     captions = caption_toy.write_data(tmp_path, 24)["train_file"]
     for index in range(24):

@@ -25,6 +25,8 @@ VARIANTS = [
     {"gate": "logits"},
     {"tie_embeddings": False, "window": 2},
     {"hidden_size": 12, "window": 5},
+    {"feature_span": 3, "latent_size": 0},
+    {"feature_span": 1},
 ]
 
 
@@ -39,7 +41,7 @@ class Example:
     def __init__(self, seed=0, **options):
         random = np.random.default_rng(seed)
         self.model = random_model(WORDS, seed, 0.3, **options)
-        self.oracle = oracle.Oracle(self.model)
+        self.oracle = oracle.Oracle(self.model, options.get("feature_span", 0))
         self.ids = toy.random_ids(random, WORDS, BATCH)
         self.present = self.ids != PAD
         self.code = tf.constant(random.normal(size=(BATCH, 3)), tf.float32)
@@ -102,6 +104,25 @@ def test_equations_9_and_10(example, c):
         feature_matching.guider_objective(plan, c), lambda *x: slow.guider_objective(*x, c)
     )
     example.check(feature_matching.feature_rewards(plan, c), lambda *x: slow.feature_rewards(*x, c))
+
+
+def test_a_feature_of_the_last_words_stays_as_it_is_after_the_end():
+    example = Example(feature_span=3)
+    found = feature_matching.guider_objective(example.plan, 4)
+    example.check(found, lambda *x: example.oracle.guider_objective(*x, 4))
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_likelihood_trains_the_guider_only_if_they_are_joint(joint):
+    example = Example(joint_guider=joint)
+    with tf.GradientTape() as tape:
+        logits, _ = example.model.writer(example.ids, example.code)
+        total = weighted_likelihood(logits, example.ids, example.present).total
+    weights = example.model.named_weights()
+    guider, encoder = tape.gradient(
+        total, [weights["guider.lstm.kernel"], weights["encoder.cnn.bias"]]
+    )
+    assert (guider is not None, encoder) == (joint, None)
 
 
 @pytest.mark.parametrize("gamma", [0.0, 0.25, 1.0])

@@ -27,7 +27,7 @@ class Trained:
         self.path = self.job.api.train(**self.options, run_dir=folder / "parent")
 
 
-@pytest.fixture(scope="module", params=JOBS)
+@pytest.fixture(scope="module", params=toy.thorough(JOBS, but=["text", "caption"]))
 def parent(request, tmp_path_factory):
     return Trained(request.param, tmp_path_factory.mktemp(request.param))
 

@@ -66,7 +66,7 @@ def weak_start(toy_file, pretrained, reward):
     return job, judges
 
 
-@pytest.mark.parametrize("reward", ["both", "final"])
+@pytest.mark.parametrize("reward", toy.thorough(["both", "final"], but=["both"]))
 def test_the_policy_step_raises_the_share_of_valid_sentences(toy_file, pretrained, reward):
     job, judges = weak_start(toy_file, pretrained, reward)
     train(job.stages[1], 200)

@@ -56,6 +56,11 @@ def tiny(**options):
     return StoredTextRun.in_effect(TINY | options)
 
 
+def thorough(values, but=()):
+    """As parameters, of which only those in `but` are tested every time."""
+    return [x if x in but else pytest.param(x, marks=pytest.mark.thorough) for x in values]
+
+
 def share_of_vowels(texts):
     return [sum(map(text.count, "aeiou")) / len(text) for text in texts]
 

@@ -39,6 +39,7 @@ CALLS = {
     "ScoreCaptions": ([caption.CaptionTextSettings], ""),
     "ExtractFeatures": ([caption.ExtractionSettings], ""),
     "Report": ([report_settings.PageSettings], ""),
+    "Compare": ([report_settings.CompareSettings], ""),
     "RatingSheet": ([report_settings.SheetSettings], ""),
     "AverageRatings": ([report_settings.RatingSettings], ""),
     "Sample": ([SamplingSettings], ""),

@@ -30,14 +30,15 @@ def fingerprint(words: Words) -> int:
 class Sentences:
     ids: np.ndarray  # int32, every sentence end to end
     offsets: np.ndarray  # int64, one more than there are sentences
+    ends: bool = True  # whether an end token follows each
 
     @classmethod
-    def from_ids(cls, sentences: Iterable[Iterable[int]]) -> "Sentences":
+    def from_ids(cls, sentences: Iterable[Iterable[int]], ends: bool = True) -> "Sentences":
         ids, offsets = array.array("i"), array.array("q", [0])
         for sentence in sentences:
             ids.fromlist(list(sentence))
             offsets.append(len(ids))
-        return cls(np.frombuffer(ids, np.int32), np.frombuffer(offsets, np.int64))
+        return cls(np.frombuffer(ids, np.int32), np.frombuffer(offsets, np.int64), ends)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -49,12 +50,18 @@ class Sentences:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    @property
+    def widths(self) -> np.ndarray:
+        """The lengths with the end tokens."""
+        return self.lengths + self.ends
+
     def where(self, keep: np.ndarray) -> "Sentences":
         lengths = self.lengths
-        return Sentences(self.ids[np.repeat(keep, lengths)], np.append(0, lengths[keep].cumsum()))
+        offsets = np.append(0, lengths[keep].cumsum())
+        return Sentences(self.ids[np.repeat(keep, lengths)], offsets, self.ends)
 
     def renumbered(self, new_ids: np.ndarray) -> "Sentences":
-        return Sentences(new_ids[self.ids], self.offsets)
+        return Sentences(new_ids[self.ids], self.offsets, self.ends)
 
     def counts(self, size: int) -> np.ndarray:
         """How often each id below `size` occurs."""
@@ -65,15 +72,15 @@ class Sentences:
     def log_frequencies(self, size: int) -> np.ndarray:
         """Of each id, end tokens included: the best place for a softmax's bias to start."""
         counts = self.counts(size) + 0.1
-        counts[END] += len(self)
+        counts[END] += len(self) * self.ends
         return np.log(counts / counts.sum())
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """[rows, longest + 1]: each sentence, its end token, then padding."""
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
-        times = np.arange(lengths.max() + 1)
-        batch = np.where(times == lengths[:, None], END, PAD).astype(np.int32)
+        times = np.arange(lengths.max() + self.ends)
+        batch = np.where((times == lengths[:, None]) & self.ends, END, PAD).astype(np.int32)
         inside = times < lengths[:, None]
         batch[inside] = self.ids[(starts[:, None] + times)[inside]]
         return batch

@@ -65,7 +65,7 @@ def few_widths(needed: np.ndarray, rows: int, widest: int) -> list[int]:
 def sample_widths(text: Sentences, rows: int) -> list[int]:
     """For random batches of sentences like `text`: the width that saves the most padding, if that
     is worth compiling, and the widest."""
-    fits = (np.bincount(text.lengths + 1).cumsum() / len(text)) ** rows
+    fits = (np.bincount(text.widths).cumsum() / len(text)) ** rows
     widest = len(fits) - 1
     saved = fits * (widest - np.arange(widest + 1))
     return [int(saved.argmax()), widest] if saved.max() > max(widest / 8, 4) else [widest]
@@ -77,10 +77,10 @@ class SentenceBatches(Batches):
     def __init__(
         self, text: Sentences, size: int, seed: int, name: str, by_length: bool = False
     ) -> None:
-        lengths = text.lengths
+        lengths = text.widths
         super().__init__(len(text), size, seed, name, lengths if by_length else None)
-        needed = lengths[self._shuffle(0)].max(axis=1) + 1
-        self._text, self.widths = text, few_widths(needed, size, int(lengths.max()) + 1)
+        needed = lengths[self._shuffle(0)].max(axis=1)
+        self._text, self.widths = text, few_widths(needed, size, int(lengths.max()))
 
     def ids(self, step: int) -> np.ndarray:
         ids = self._text.padded(self.rows(step))

@@ -13,7 +13,7 @@ from guider.engine.interrupts import deferred_interrupts
 from guider.engine.logs import StepLogs, means
 from guider.engine.monitor import Monitor, write_hparams
 from guider.engine.run_state import RunState, diverged
-from guider.engine.stage import Stage, Validation
+from guider.engine.stage import Stage, Validation, lasting_optimizers
 from guider.nn.layers import Network
 from guider.runs.folder import RunFolder
 from guider.runs.rewards import RewardError
@@ -45,7 +45,7 @@ class Trainer:
         self._stages, self._folder, self._cluster = stages, folder, cluster
         self._settings = settings
         self._most = {stage.name: settings.most_steps(stage.steps) for stage in stages}
-        self._state = RunState(model, self._most, folder, cluster)
+        self._state = RunState(model, lasting_optimizers(stages), self._most, folder, cluster)
         self._progress, self._records = self._state.progress, self._state.progress.stages
         self._unlogged: list[StepLogs] = []
 

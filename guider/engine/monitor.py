@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _IN_THE_BAR = ("loss", "reward", "policy_kl", "policy_loss")
 # A validation's line shows the first few of these that it has. The rest are in TensorBoard.
 _HEADLINES = (
-    "reward", "policy_kl", "cider", "accuracy", "nll", "bleu_4", "self_bleu_4",
+    "reward", "policy_kl", "cider", "accuracy", "nll", "nll_oracle", "bleu_4", "self_bleu_4",
     "source_bleu", "discriminator_accuracy", "perplexity", "sample_perplexity", "lm_perplexity",
     "kl", "loss",
 )  # fmt: skip

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from guider.engine.checkpoints import restore
 from guider.nn.layers import Weights
+from guider.runs.folder import Arrays
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
 _WARM_UP_STEPS = 20.0
@@ -12,10 +14,15 @@ _WARM_UP_STEPS = 20.0
 
 class Adam:
     """Keras's optimisers clip each replica by itself and miss repeated words in an embedding's
-    gradient. This one is given the sum, clips it, then makes one fused update a weight."""
+    gradient. This one is given the sum, clips it, then makes one fused update a weight.
 
-    def __init__(self, name: str, weights: Weights, rate: float, clip_norm: float) -> None:
-        self.weights, self.rate, self.clip_norm = weights, rate, clip_norm
+    A `lasting` one, a discriminator's, keeps its rate and its state from stage to stage.
+    """
+
+    def __init__(
+        self, name: str, weights: Weights, rate: float, clip_norm: float, lasting: bool = False
+    ) -> None:
+        self.weights, self.rate, self.clip_norm, self.lasting = weights, rate, clip_norm, lasting
         self._steps = tf.Variable(0.0, trainable=False)
         self._moments = {
             key: [tf.Variable(tf.zeros(weight.shape), trainable=False) for _ in range(2)]
@@ -26,6 +33,18 @@ class Adam:
             for key, moments in self._moments.items()
             for order, moment in enumerate(moments, 1)
         }
+
+    @property
+    def has_stepped(self) -> bool:
+        return bool(self._steps.numpy())
+
+    def restore(self, arrays: Arrays) -> None:
+        """It starts afresh if they do not hold its state."""
+        if self.state.keys() <= arrays.keys():
+            restore(self.state, arrays)
+        elif self.has_stepped:
+            for part in self.state.values():
+                part.assign(tf.zeros(part.shape))
 
     def gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor]:
         found = tape.gradient(loss, list(self.weights.values()), unconnected_gradients="zero")
@@ -39,7 +58,8 @@ class Adam:
         norm = tf.linalg.global_norm(gradients)
         shrink = self.clip_norm / tf.maximum(norm, self.clip_norm)
         steps = self._steps + 1
-        rate = self.rate * tf.minimum(1.0, steps / _WARM_UP_STEPS) * (1 - 0.98 * fraction)
+        decay = 1.0 if self.lasting else 1 - 0.98 * fraction
+        rate = self.rate * tf.minimum(1.0, steps / _WARM_UP_STEPS) * decay
         # Every replica makes the same update to its own copy, which `handle` names.
         tf.raw_ops.AssignVariableOp(resource=self._steps.handle, value=steps)
         for (key, weight), gradient in zip(self.weights.items(), gradients, strict=True):

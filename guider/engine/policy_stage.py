@@ -12,7 +12,7 @@ from guider.data.vocabulary import END
 from guider.engine.advantages import return_advantages, rl_share, root_mean_square
 from guider.engine.checkpoints import restore
 from guider.engine.cluster import Cluster
-from guider.engine.logs import Logs, StepLogs, sum_and_count
+from guider.engine.logs import Logs, sum_and_count
 from guider.engine.policy import Inputs, Policy, PolicyScorer, Scale, TextRewards
 from guider.engine.stage import History, Stage, Validation
 from guider.engine.step import Batch, Columns, Losses, count
@@ -21,7 +21,7 @@ from guider.nn.noise import Noise
 from guider.nn.sequences import weights_of
 from guider.nn.softmax import weighted_likelihood
 from guider.runs.folder import Arrays
-from guider.runs.settings import AdversarialSettings, PolicySettings, RewardSettings
+from guider.runs.settings import PolicySettings, RewardSettings
 
 
 class PolicyStage(Stage):
@@ -33,6 +33,7 @@ class PolicyStage(Stage):
     validates_start = needs_reward_model = True
     handover = 0.5  # the part of the stage over which the share rises to --rl_weight
     words_in_batch: float | None = None  # what the sum is divided by; by default its own count
+    shared: Sequence[str] = ()  # columns that `rewards` sees whole on every replica
 
     def __init__(
         self,
@@ -48,10 +49,10 @@ class PolicyStage(Stage):
         self.policy, self.rl_weight = self.as_policy(model), settings.rl_weight
         self._frozen = build_model() if user_rewards or settings.kl_weight else None
         self.reference = self._frozen and self.as_policy(self._frozen)
-        self._select_by = settings.select_by if isinstance(settings, RewardSettings) else "metric"
+        self.select_by = settings.select_by if isinstance(settings, RewardSettings) else "metric"
         if user_rewards:  # no discriminator has to keep up with it
             self.handover, self.needs_reward_model = 0.0, False
-        if self._select_by == "last":
+        if self.select_by == "last":
             self.old_checkpoint = "dropped"
 
     @abc.abstractmethod
@@ -92,23 +93,13 @@ class PolicyStage(Stage):
         if self._frozen:
             restore(self._frozen.named_weights(), start())
 
-    def step(self, step: int, fraction: float) -> StepLogs:
-        """Then the discriminator's turn, if this step ends a round."""
-        logs, settings = super().step(step, fraction), self.policy_settings
-        if not (self.rival and isinstance(settings, AdversarialSettings)):
-            return logs
-        rounds, into_round = divmod(step + 1, settings.generator_steps)
-        turns, last = settings.discriminator_steps, StepLogs()
-        for rival_step in () if into_round else range((rounds - 1) * turns, rounds * turns):
-            last = self.rival.step(rival_step, fraction)
-        return logs.joined(last, "discriminator_")
-
     def draw(self, batch: Batch, noise: Noise) -> Columns:
         return self.policy.sample(batch, noise)
 
     def assess(self, batch: Batch, noise: Noise) -> Columns:
         found = self.policy.predictions(batch)
-        found |= self.rewards({**batch, **found}, noise)
+        shared = {name: batch.whole[name] for name in self.shared}
+        found |= self.rewards({**batch, **found, **shared}, noise)
         if self.reference:
             found["log_ratios"] = self.policy.log_ratios({**batch, **found}, self.reference)
         return found
@@ -128,13 +119,19 @@ class PolicyStage(Stage):
 
     def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
         share = rl_share(fraction, self.rl_weight, self.handover)
-        loss, logs = self.reward_loss(batch, noise)
+        loss, logs = self.adversarial_loss(batch, noise, fraction)
         logs["policy_loss"] = self._total(loss, batch)
         logs |= self.reward_logs(batch) | {"rl_share": sum_and_count(share)}
         if self.mixes_in_likelihood:
             likelihood, more = self.likelihood_loss(batch, noise)
             loss, logs = share * loss + (1 - share) * likelihood, logs | more
         return loss, {"loss": self._total(loss, batch)} | logs
+
+    def adversarial_loss(
+        self, batch: Batch, noise: Noise, fraction: tf.Tensor
+    ) -> tuple[tf.Tensor, Logs]:
+        """What is mixed with likelihood."""
+        return self.reward_loss(batch, noise)
 
     @staticmethod
     def _total(share: tf.Tensor, batch: Batch) -> tf.Tensor:
@@ -193,8 +190,8 @@ class PolicyStage(Stage):
         return Scale(*self.cluster.agree(self._scorer.scale()))
 
     def validate(self, history: History) -> Validation:
-        own = self.quality(history, selects=self._select_by == "metric")
-        measured = self.reference or self._select_by == "nll"
+        own = self.quality(history, selects=self.select_by == "metric")
+        measured = self.reference or self.select_by == "nll"
         metrics = (self._scorer.scores() if measured else {}) | own.metrics
         if self.user_rewards:
             gain = (metrics["reward"] - self._scale.mean) / self._scale.deviation
@@ -205,4 +202,4 @@ class PolicyStage(Stage):
             "nll": -metrics.get("nll", np.inf),
             "last": len(history),
         }
-        return dataclasses.replace(own, score=scores[self._select_by], metrics=metrics)
+        return dataclasses.replace(own, score=scores[self.select_by], metrics=metrics)

@@ -3,12 +3,13 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from guider.engine.checkpoints import restore, snapshot
 from guider.engine.cluster import Cluster
+from guider.engine.optimizer import Adam
 from guider.engine.recovery import recover
 from guider.engine.stage import Stage, Validation
 from guider.errors import UserError
@@ -29,18 +30,34 @@ class RunState:
     """Every worker keeps it. Only the chief writes it."""
 
     def __init__(
-        self, model: Network, most_steps: Mapping[str, int], folder: RunFolder, cluster: Cluster
+        self,
+        model: Network,
+        lasting: Sequence[Adam],
+        most_steps: Mapping[str, int],
+        folder: RunFolder,
+        cluster: Cluster,
     ) -> None:
+        """The state of the `lasting` optimisers goes wherever the weights go."""
         self._weights, self._folder, self._cluster = model.named_weights(), folder, cluster
+        self._lasting = lasting
         self.progress, self._latest = recover(folder, most_steps)
         self._records, self._names = self.progress.stages, list(most_steps)
-        self._first = snapshot(self._weights)
+        self._first = self._snapshot()
         # Workers of a new run may be unable to read the folder.
         self._best: dict[str, Arrays] = {}
         self._clock = self.saved_at = time.monotonic()
         steps = sum(record.steps for record in self._records.values())
         if cluster.agree([steps]) != [steps]:
             raise UserError("To resume, every worker must be able to read the same --run_dir.")
+
+    def _snapshot(self) -> Arrays:
+        states = (adam.state for adam in self._lasting if adam.has_stepped)
+        return snapshot(self._weights | {key: x for state in states for key, x in state.items()})
+
+    def _restore(self, arrays: Arrays) -> None:
+        restore(self._weights, arrays)
+        for adam in self._lasting:
+            adam.restore(arrays)
 
     def _interrupted_in(self, name: str) -> bool:
         record, latest = self._records[name], self._latest
@@ -70,11 +87,11 @@ class RunState:
         self._latest = None
         stage.begin(lambda: self._best_before(self._names.index(name)))
         if latest:
-            state = stage.optimizer_state  # which is not kept at a stage's end
-            kept = {key: part for key, part in state.items() if key in latest.arrays}
-            restore(self._weights | kept, latest.arrays)
+            self._restore(latest.arrays)
+            for adam in stage.all_optimizers:
+                adam.restore(latest.arrays)
         elif self._has_own_best(name) and not record.stale:
-            restore(self._weights, self._best_of(name))
+            self._restore(self._best_of(name))
             record.rewind(record.best_step or 0)
         else:
             self._enter_afresh(stage, has_room, score)
@@ -88,11 +105,11 @@ class RunState:
         rescored = stage.old_checkpoint == "rescored" and record.stale
         if record.best_step is not None and (goes_on or rescored):
             old = self._best_of(name)
-            restore(self._weights, start | {key: old[key] for key in stage.weight_names})
+            self._restore(start | {key: old[key] for key in stage.weight_names if key in old})
             if rescored:
                 self.keep_as_best(stage, score())
         if not goes_on:
-            restore(self._weights, start)
+            self._restore(start)
         record.start_score = None  # it was that of other weights
         record.rewind((record.best_step or 0) if goes_on else 0)
 
@@ -108,7 +125,7 @@ class RunState:
         record.samples, record.reliable = list(validation.samples), validation.reliable
         for later in self._names[self._names.index(name) + 1 :][:1]:
             self._records[later].stale = self._records[later].begun
-        self._best[name] = snapshot(self._weights)
+        self._best[name] = self._snapshot()
         if self._cluster.is_chief:
             self._folder.write_checkpoint(
                 name, Checkpoint(self._best[name], name, record.best_step or 0)
@@ -137,7 +154,7 @@ class RunState:
     def save_latest(self, stage: Stage) -> None:
         record = self._records[stage.name]
         self.count_time(stage)
-        arrays = snapshot(self._weights | ({} if record.finished else stage.optimizer_state))
+        arrays = self._snapshot() | snapshot({} if record.finished else stage.optimizer_state)
         # The last update can spoil the weights before any loss shows it.
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise diverged(stage.name, record.steps)

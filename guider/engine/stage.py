@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import math
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
@@ -18,6 +19,7 @@ from guider.nn.layers import Network, Weights
 from guider.nn.noise import Noise
 from guider.runs.folder import Arrays
 from guider.runs.samples import Sample
+from guider.runs.settings import AdversarialSettings
 
 _FEWEST_STEPS_BETWEEN = 25  # validations
 
@@ -82,12 +84,18 @@ class Stage(abc.ABC):
         self.validate_each_epoch(epoch_steps)
         self.patience = max(2, math.ceil(2 * epoch_steps / self.validate_every))
 
-    def trains(self, *networks: Network | None, rate: float, name: str | None = None) -> None:
+    def trains(
+        self, *networks: Network | None, rate: float, name: str | None = None, lasting: bool = False
+    ) -> None:
         """Adds an optimiser for those networks."""
         weights: Weights = {}
         for network in filter(None, networks):
             weights |= network.named_weights(trainable_only=True)
-        self.optimizers.append(Adam(name or self.name, weights, rate, self.cluster.clip_norm))
+        adam = Adam(name or self.name, weights, rate, self.cluster.clip_norm, lasting)
+        self.optimizers.append(adam)
+
+    def takes_turns_with(self, rival: "Stage", settings: AdversarialSettings) -> None:
+        self.rival, self._round = rival, (settings.generator_steps, settings.discriminator_steps)
 
     @property
     def pieces(self) -> list[Drawing | Update]:
@@ -100,7 +108,9 @@ class Stage(abc.ABC):
 
     @property
     def weight_names(self) -> list[str]:
-        return [name for optimizer in self.all_optimizers for name in optimizer.weights]
+        """With the optimiser state that lasts as they do."""
+        lasting = (name for adam in self.all_optimizers if adam.lasting for name in adam.state)
+        return [*(name for adam in self.all_optimizers for name in adam.weights), *lasting]
 
     @property
     def optimizer_state(self) -> dict[str, tf.Variable]:
@@ -114,7 +124,22 @@ class Stage(abc.ABC):
         return None
 
     def step(self, step: int, fraction: float) -> StepLogs:
-        """One update. `fraction` runs from 0 to 1 over the stage, and drives its schedules."""
+        """One update, and then the rival's turn if that ends a round.
+
+        `fraction` runs from 0 to 1 over the stage, and drives its schedules.
+        """
+        logs = self.own_step(step, fraction)
+        if not self.rival:
+            return logs
+        (own_steps, turns), last = self._round, StepLogs()
+        rounds, into_round = divmod(step + 1, own_steps)
+        # Far from the rival's own steps, so that it sees other batches and samples.
+        first = zlib.crc32(self.name.encode()) + (rounds - 1) * turns
+        for rival_step in () if into_round else range(first, first + turns):
+            last = self.rival.step(rival_step, fraction)
+        return logs.joined(last, "discriminator_")
+
+    def own_step(self, step: int, fraction: float) -> StepLogs:
         columns, specs = self.batch(step, fraction), dict[str, tf.TensorSpec]()
         if self.drawing:
             needed = {name: columns[name] for name in self.draws_from or columns}
@@ -161,3 +186,8 @@ class Stage(abc.ABC):
     @abc.abstractmethod
     def validate(self, history: History) -> Validation:
         """`history` has the step and metrics of this stage's earlier validations."""
+
+
+def lasting_optimizers(stages: Sequence[Stage]) -> list[Adam]:
+    found = (adam for stage in stages for adam in stage.all_optimizers if adam.lasting)
+    return list(dict.fromkeys(found))

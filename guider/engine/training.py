@@ -9,7 +9,7 @@ from guider.engine.checkpoints import restore
 from guider.engine.cluster import Cluster
 from guider.engine.inheritance import inherit
 from guider.engine.loop import Trainer
-from guider.engine.stage import Stage
+from guider.engine.stage import Stage, lasting_optimizers
 from guider.errors import UserError
 from guider.nn.layers import Network
 from guider.runs.folder import START, Checkpoint
@@ -35,9 +35,11 @@ class Training(Protocol):
 def _starting_weights(setup: Setup, job: Training) -> Checkpoint | None:
     if setup.start is None:
         return setup.folder.read_checkpoint(START) if setup.parent else None
-    words, (_, stage, step, _) = setup.corpus.vocabulary.words, setup.start.checkpoint
+    words, (parent, stage, step, _) = setup.corpus.vocabulary.words, setup.start.checkpoint
     arrays = inherit(job.model, job.build_model, setup.start, words, setup.labels)
     how = f"It takes over: {', '.join(setup.inherited)}" if setup.inherited else "Fine-tuning"
+    for adam in lasting_optimizers([x for x in job.stages if x.name in setup.inherited]):
+        arrays |= {key: parent[key] for key in adam.state.keys() & parent.keys()}
     new = len(words) - len(setup.start.words)
     log.info(
         "Starting from %s, %s step %d. %s. New words: %d.",
@@ -60,6 +62,8 @@ def train_job(setup: Setup, build: Callable[..., Training]) -> None:
         job = build(setup.settings, setup.corpus, cluster, setup.plugins, **setup.extras)
         if start := _starting_weights(setup, job):
             restore(job.model.named_weights(), start.arrays)
+            for adam in lasting_optimizers(job.stages):
+                adam.restore(start.arrays)
         stages = [stage for stage in job.stages if stage.name not in setup.inherited]
         if start and not setup.inherited:
             for stage in stages:

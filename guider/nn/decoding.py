@@ -14,6 +14,8 @@ from guider.nn.sequences import padded_to
 from guider.nn.softmax import BARRED, Bars, BiasedKernel
 
 NEVER_WRITTEN = Bars((PAD, START, UNKNOWN, MASK))
+# Real text has unknown words, so samples without any would give themselves away.
+NEVER_SHOWN_TO_A_DISCRIMINATOR = Bars((PAD, START, MASK))
 # Colder than this is greedy in all but name, and would overflow the logits.
 COLDEST = 1e-3
 _BLOCK = 32

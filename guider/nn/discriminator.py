@@ -17,12 +17,22 @@ class SentenceCNN(Network):
 
     def call(self, ids: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
         """Logits [B, outputs]."""
-        return self.verdict(dropout("features", tf.reduce_max(self.convolution(ids), 1)))
+        return self.verdict(dropout("features", self.features(ids)))
+
+    def features(self, ids: tf.Tensor, embedded: tf.Tensor | None = None) -> tf.Tensor:
+        """[B, filters]. Given the words as `embedded`, a gradient can be taken for each."""
+        convolution = self.convolution
+        embedded = convolution.embedding(ids) if embedded is None else embedded
+        taps = convolution.embedded_taps(embedded, ids)
+        return tf.reduce_max(convolution.activations(taps, ids), 1)
 
 
 class Discriminator(SentenceCNN):
-    def __init__(self, words: int, filters: int) -> None:
+    """With a `latent` size, it can also guess the code that a sample started from."""
+
+    def __init__(self, words: int, filters: int, latent: int = 0) -> None:
         super().__init__("discriminator", words, filters, 1)
+        self.code = Linear("discriminator.code", filters, latent, gain=0.1) if latent else None
 
     def call(self, ids: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> tf.Tensor:
         """[B] logits of being real. Their sigmoid is the final reward r^f."""

@@ -1,5 +1,6 @@
 """The CNN that turns a sentence, or any prefix of one, into a feature vector."""
 
+import functools
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -8,7 +9,15 @@ from guider.data.vocabulary import END, PAD
 from guider.nn.layers import Embedding, Linear, Network
 from guider.nn.noise import Noise
 from guider.nn.precision import product
-from guider.nn.sequences import Tensors, delayed, permuted, scan, swap_batch_and_time, weights_of
+from guider.nn.sequences import (
+    Tensors,
+    delayed,
+    lengths_of,
+    permuted,
+    scan,
+    swap_batch_and_time,
+    weights_of,
+)
 
 
 class Encoding(NamedTuple):
@@ -31,7 +40,10 @@ class CausalConvolution(Network):
 
     def taps(self, words: tf.Tensor) -> tf.Tensor:
         """[..., window * filters]: W_k e(y) for each k. Padding gives zeros."""
-        return product(self.embedding(words) * weights_of(words != PAD)[..., None], self.kernel)
+        return self.embedded_taps(self.embedding(words), words)
+
+    def embedded_taps(self, embedded: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        return product(embedded * weights_of(words != PAD)[..., None], self.kernel)
 
     def activations(self, taps: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         """[B, T, filters], with zeros for padding."""
@@ -40,6 +52,28 @@ class CausalConvolution(Network):
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         return self.activations(self.taps(ids), ids)
+
+    def empty_state(self, batch: tf.Tensor | int) -> Tensors:
+        """The running maximum, then what earlier words add to each coming activation."""
+        return (tf.zeros([batch, self.filters]),) * self.window
+
+    def advance(self, taps: tf.Tensor, counts: tf.Tensor, state: Tensors) -> Tensors:
+        """Adds one word, given as its taps, to a prefix in constant time, where `counts` is 1."""
+        peak, *pending = state
+        *soon, latest = tf.split(taps, self.window, 1)
+        now, *later = (tap + waiting for tap, waiting in zip(soon, pending, strict=True))
+        return tf.maximum(peak, (now + self.bias) * counts), *later, latest
+
+
+def running_maxima(activations: tf.Tensor) -> tf.Tensor:
+    """[B, T, F]: each prefix's. No gradient passes through them."""
+
+    def step(x: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
+        peak = tf.maximum(state[0], x[0])
+        return (peak,), (peak,)
+
+    by_time = swap_batch_and_time(tf.stop_gradient(activations))
+    return swap_batch_and_time(scan(step, (by_time,), (tf.zeros_like(by_time[0]),))[0][0])
 
 
 def shuffled_order(ids: tf.Tensor, noise: Noise) -> tf.Tensor:
@@ -51,12 +85,15 @@ def shuffled_order(ids: tf.Tensor, noise: Noise) -> tf.Tensor:
 class Encoder(Network):
     """f_t = Enc(Y_1..t) = max over i ≤ t of a_i, less a learned centre. The empty prefix has a = 0.
 
-    Uncentred, all features are positive and any two have a cosine near 1.
+    Uncentred, all features are positive and any two have a cosine near 1. With a `span`, the
+    maximum is over only so many of a prefix's last words, so it goes on changing in a long one.
     """
 
-    def __init__(self, words: int, embedding: int, features: int, window: int) -> None:
+    def __init__(
+        self, words: int, embedding: int, features: int, window: int, span: int = 0
+    ) -> None:
         super().__init__("encoder")
-        self.size = features
+        self.size, self.span = features, span
         self.convolution = CausalConvolution("encoder.cnn", words, embedding, features, window)
         self.centre = self.weight("centre", (features,))
         self.order = Linear("encoder.order", features, 1)
@@ -65,20 +102,33 @@ class Encoder(Network):
         """Every prefix's feature in one pass. No gradient passes through those."""
         taps, centre = self.convolution.taps(ids), tf.stop_gradient(self.centre)
         activations = self.convolution.activations(taps, ids)
-
-        def running_max(x: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
-            peak = tf.maximum(state[0], x[0])
-            return (peak,), (peak,)
-
-        by_time = swap_batch_and_time(tf.stop_gradient(activations))
-        empty = (tf.zeros_like(by_time[0]),)
-        peaks = swap_batch_and_time(scan(running_max, (by_time,), empty)[0][0])
-        order_loss = None
+        peaks, order_loss = self._maxima(activations, ids), None
         if order is not None:  # the same words, so they are not multiplied again
             shuffled = self.convolution.activations(permuted(taps, order), ids)
             order_loss = self._order_loss(activations, shuffled)
         sentences = tf.reduce_max(activations, 1) - centre
         return Encoding(sentences, delayed(peaks, 1) - centre, peaks - centre, order_loss)
+
+    def _maxima(self, activations: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        if not self.span:
+            return running_maxima(activations)
+        earlier = (delayed(tf.stop_gradient(activations), back) for back in range(self.span))
+        places = tf.minimum(tf.range(tf.shape(ids)[1]), lengths_of(ids)[:, None] - 1)
+        return tf.gather(functools.reduce(tf.maximum, earlier), places, batch_dims=1)
+
+    def empty_state(self, batch: tf.Tensor | int) -> tuple[Tensors, Tensors]:
+        """The convolution's, and with a `span` the last words' activations."""
+        state = self.convolution.empty_state(batch)
+        return state, state[:1] * max(self.span - 1, 0)
+
+    def advance(
+        self, taps: tf.Tensor, counts: tf.Tensor, state: tuple[Tensors, Tensors]
+    ) -> tuple[tf.Tensor, tuple[Tensors, Tensors]]:
+        """As the convolution's, with the new prefix's feature."""
+        (peak, *pending), earlier = state
+        own = self.convolution.advance(taps, counts, (0.0 if self.span else peak, *pending))
+        recent = own[0], *earlier
+        return functools.reduce(tf.maximum, recent) - self.centre, (own, recent[:-1])
 
     def _order_loss(self, real: tf.Tensor, shuffled: tf.Tensor) -> tf.Tensor:
         """The cross entropy of telling each window of real words from one of shuffled words.
@@ -99,17 +149,3 @@ class Encoder(Network):
         """[B, T], least when the centre is the mean prefix feature. It moves only the centre."""
         offset = self.centre - tf.stop_gradient(self.centre)
         return -tf.reduce_sum(tf.stop_gradient(prefix_features) * offset, 2) / self.size
-
-    def empty_state(self, batch: tf.Tensor | int) -> Tensors:
-        """The running maximum, then what earlier words add to each coming activation."""
-        return (tf.zeros([batch, self.size]),) * self.convolution.window
-
-    def advance(
-        self, taps: tf.Tensor, counts: tf.Tensor, state: Tensors
-    ) -> tuple[tf.Tensor, Tensors]:
-        """Adds one word, given as its taps, to a prefix in constant time, where `counts` is 1."""
-        peak, *pending = state
-        *soon, latest = tf.split(taps, self.convolution.window, 1)
-        now, *later = (tap + waiting for tap, waiting in zip(soon, pending, strict=True))
-        peak = tf.maximum(peak, (now + self.convolution.bias) * counts)
-        return peak - self.centre, (peak, *later, latest)

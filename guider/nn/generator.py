@@ -51,7 +51,7 @@ class Generator(Network):
 
     def first_state(self, code: tf.Tensor) -> Tensors:
         if self.start is None:
-            return (tf.zeros([code.shape[0] or tf.shape(code)[0], self.lstm.size]),) * 2
+            return self.lstm.at_rest(code) * 2
         return tuple(tf.split(self.start(code), 2, 1))
 
     def code_inputs(self, code: tf.Tensor) -> Tensors:

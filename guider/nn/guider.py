@@ -25,13 +25,15 @@ class Guider(Network):
 
     def __init__(self, latent: int, features: int, hidden: int, joins_code: bool = False) -> None:
         super().__init__("guider")
-        self.start = Linear("guider.start", latent, 2 * hidden, gain=0.5)
+        self.start = Linear("guider.start", latent, 2 * hidden, gain=0.5) if latent else None
         self.lstm = LSTM("guider.lstm", features + latent * joins_code, hidden)
         self.change = Linear("guider.change", hidden, features)
         self.label_change = Linear("guider.leaning", latent, features) if joins_code else None
 
     def first_state(self, code: tf.Tensor) -> Tensors:
         """The LSTM's two parts, then the code and its own part of the change, if it joins."""
+        if self.start is None:
+            return self.lstm.at_rest(code) * 2
         state = tuple(tf.split(self.start(code), 2, 1))
         return (*state, code, self.label_change(code)) if self.label_change else state
 

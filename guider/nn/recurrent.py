@@ -46,6 +46,10 @@ class Recurrent(Network):
         state, apart from its way through the kernel."""
         raise NotImplementedError
 
+    def at_rest(self, rows: tf.Tensor) -> Tensors:
+        """Zeros for one part of the state, for each of these rows."""
+        return (tf.zeros([rows.shape[0] or tf.shape(rows)[0], self.size]),)
+
     def stepper(self) -> Callable[[tf.Tensor, Tensors], Tensors]:
         """One step, from an input that has been through `project`."""
         kernel = operand(self.kernel)
@@ -174,7 +178,7 @@ class GRUStack(Network):
         self, x: tf.Tensor, present: tf.Tensor, state: Tensors = (), dropout: Dropout = NO_DROPOUT
     ) -> tuple[tf.Tensor, Tensors]:
         """The top layer's outputs [B, T, size], and the state after the last word `present`."""
-        state = state or (tf.zeros([x.shape[0] or tf.shape(x)[0], self.size]),) * len(self.grus)
+        state = state or self.grus[0].at_rest(x) * len(self.grus)
         finals = []
         for gru, first in zip(self.grus, state, strict=True):
             x = gru(dropout(gru.name, x), (first,))

@@ -30,6 +30,10 @@ class Logits(NamedTuple):
     bias: tf.Tensor | None = None  # [V]
     gate: tf.Tensor | None = None  # [B, T, V]
 
+    def at(self, temperature: tf.Tensor | float) -> "Logits":
+        bias = None if self.bias is None else self.bias / temperature
+        return self._replace(vectors=self.vectors / temperature, bias=bias)
+
     def dense(self) -> tf.Tensor:
         """[B, T, V]."""
         if self.kernel is None:

@@ -38,7 +38,7 @@ class WordTables:
 NO_TABLES = WordTables()
 
 
-def _lookup(
+def looked_up(
     table: tf.Tensor | None, words: tf.Tensor, compute: Callable[[tf.Tensor], tf.Tensor]
 ) -> tf.Tensor:
     return compute(words) if table is None else tf.gather(table, words)
@@ -67,10 +67,15 @@ class FeaturePredictor(Network):
     """The encoder and the guider: from the words so far to a prediction of the feature to come."""
 
     def __init__(
-        self, sizes: GuiderSettings, words: int, code_size: int, joins_code: bool = False
+        self,
+        sizes: GuiderSettings,
+        words: int,
+        code_size: int,
+        joins_code: bool = False,
+        span: int = 0,
     ) -> None:
         super().__init__("predictor")
-        self.encoder = Encoder(words, sizes.embedding_size, sizes.feature_size, sizes.window)
+        self.encoder = Encoder(words, sizes.embedding_size, sizes.feature_size, sizes.window, span)
         hidden = sizes.guider_size or sizes.hidden_size
         self.guider = Guider(code_size, sizes.feature_size, hidden, joins_code)
 
@@ -89,9 +94,9 @@ class FeaturePredictor(Network):
         """`step(previous words, state)`, which gives (prediction, state), and the first state."""
         advance = self.guider.stepper()
 
-        def step(words: tf.Tensor, state: tuple[Tensors, Tensors]) -> tuple[tf.Tensor, State]:
+        def step(words: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
             is_word = weights_of(words != START)[:, None]
-            own_taps = _lookup(taps, words, self.taps)
+            own_taps = looked_up(taps, words, self.taps)
             features, prefix = self.encoder.advance(own_taps, is_word, state[0])
             change, own = advance(features, state[1])
             return features + change, (prefix, own)
@@ -110,10 +115,14 @@ class Writer(Network):
         code_size: int = 0,
         guided_by: GuiderSettings | None = None,
         code_at_every_word: bool = False,
+        feature_span: int = 0,
+        joint: bool = False,
     ) -> None:
         super().__init__("writer")
-        self.words = words
-        self.predictor = FeaturePredictor(guided_by, words, code_size) if guided_by else None
+        self.words, self._joint = words, joint
+        self.predictor = (
+            FeaturePredictor(guided_by, words, code_size, span=feature_span) if guided_by else None
+        )
         self.generator = build_generator(sizes, words, code_size, guided_by, code_at_every_word)
 
     def start_from_frequencies(self, log_frequencies: tf.Tensor) -> None:
@@ -126,11 +135,11 @@ class Writer(Network):
         dropout: Dropout = NO_DROPOUT,
         encoding: Encoding | None = None,
     ) -> Outputs:
-        """Teacher forcing. No gradient passes from the generator into the guider."""
+        """Teacher forcing. The generator's gradient reaches the guider only if they are `joint`."""
         if self.predictor is None:
             return Outputs(self.generator(ids, code, None, dropout=dropout))
         plan = self.predictor(encoding or self.predictor.encoder(ids), code)
-        prediction = tf.stop_gradient(plan.prediction)
+        prediction = plan.prediction if self._joint else tf.stop_gradient(plan.prediction)
         return Outputs(self.generator(ids, code, prediction, dropout=dropout), plan)
 
     def word_tables(self) -> Tensors:
@@ -151,7 +160,7 @@ class Writer(Network):
 
         def step(words: tf.Tensor, state: State) -> tuple[tf.Tensor, tf.Tensor | None, State]:
             own, guider_state, added = state
-            projected, gate = _lookup(tables.inputs, words, generator.input_products), None
+            projected, gate = looked_up(tables.inputs, words, generator.input_products), None
             own = advance(projected + added[0] if added else projected, own)
             if predict and phi:
                 prediction, guider_state = predict(words, guider_state)

@@ -12,7 +12,8 @@ from guider.data.pictures import Picture, pictures_in, pixels
 from guider.data.saving import check_suffix, write_text
 from guider.data.spacing import bare
 from guider.errors import UserError
-from guider.reporting import plots
+from guider.reporting import plots, seeds
+from guider.reporting.comparison import Comparison
 from guider.reporting.summaries import Group, Presentation, read_groups
 from guider.reporting.tables import sweep_table
 from guider.runs.samples import SHOWN, Sample, stretches
@@ -36,6 +37,16 @@ def _trade_off(group: Group) -> bytes | None:
     real = list(sweeps.values())[-1]["real_text"]
     quoted = {name: row for name, row in group.published[0].items() if name == "GMGAN"}
     return plots.quality_and_diversity({k: v["sweep"] for k, v in sweeps.items()}, real, quoted)
+
+
+def _over_seeds(group: Group) -> Comparison | str | None:
+    """If any runs differ only by their seed: their comparison, or why there is none."""
+    if len({run.description["settings"]["seed"] for run in group.runs}) < 2:
+        return None
+    try:
+        return seeds.compare(group)
+    except UserError as error:
+        return str(error)
 
 
 def write_page(
@@ -62,5 +73,6 @@ def write_page(
     environment.filters.update(
         embedded=_embedded, trade_off=_trade_off, learning_curves=plots.learning_curves,
         sweep_table=sweep_table, illustrated=illustrated, stretches=stretches, zip=zip, bare=bare,
+        over_seeds=_over_seeds,
     )  # fmt: skip
     write_text(output, environment.get_template("page.html").render(groups=groups, mark=_MARK))

@@ -19,6 +19,12 @@ _HEADINGS = {
     "lm_score": "LM",
     "reverse_lm_score": "Reverse LM",
     "nll": "NLL",
+    "nll_oracle": "NLL-oracle",
+    "nll_test": "NLL-test",
+    "pretrained_nll": "Pretrained NLL",
+    "frechet_distance": "Fréchet",
+    "mauve": "MAUVE",
+    "two_sample_accuracy": "Two-sample accuracy",
     "kl": "KL",
     "policy_kl": "KL to start",
     "cider": "CIDEr",
@@ -33,9 +39,11 @@ _HEADINGS = {
 }
 BLEU_KEYS = tuple(f"bleu_{n}" for n in range(2, 6))
 SELF_BLEU_KEYS = tuple(f"self_bleu_{n}" for n in range(2, 5))
+ORACLE_KEYS = ("nll_oracle", "nll_test")
+OUTSIDE_KEYS = ("pretrained_nll", "frechet_distance", "mauve", "two_sample_accuracy")
 _SWEEP_KEYS = (
     *BLEU_KEYS, "self_bleu_4", "all_self_bleu_4", "copy_rate", "mean_length", "lm_score",
-    "reverse_lm_score",
+    "reverse_lm_score", *ORACLE_KEYS, *OUTSIDE_KEYS,
 )  # fmt: skip
 
 
@@ -85,4 +93,5 @@ def sweep_table(scores: Row) -> Table:
 
 def summary_table(scores: Row) -> Table:
     rows = [{**scores["real_text"], "text": "Real"}, {**scores, "text": "Generated"}]
-    return Table(("text", "bleu_4", "self_bleu_4", "mean_length", "copy_rate", "perplexity"), rows)
+    keys = "text", "bleu_4", "self_bleu_4", "mean_length", "copy_rate", "perplexity"
+    return Table((*keys, *ORACLE_KEYS, *OUTSIDE_KEYS), rows)

@@ -86,4 +86,12 @@ FROZEN_DEFAULTS["caption"] |= {"file_splits": False}
 FROZEN_DEFAULTS["style"] |= _AS_IT_IS | {"keep_facts": False}
 FROZEN_DEFAULTS["maskgan"] |= _AS_IT_IS
 
+# Of methods that format 1 did not have.
+FROZEN_DEFAULTS["text"] |= {
+    "goal_size": 16, "worker_output_size": 32, "ranker_references": 16, "rank_sharpness": 4.0,
+    "first_gumbel_temperature": 5.0, "last_gumbel_temperature": 1.0, "argmax_sharpness": 2.0,
+    "discrepancy_weight": 0.1, "reconstruction_weight": 0.1,
+}  # fmt: skip
+FROZEN_DEFAULTS["text"] |= {"feature_span": 0, "joint_guider": False}
+
 RETIRED: dict[str, tuple[str, ...]] = {"style": ("discount",)}

@@ -1,6 +1,6 @@
 """The settings of the models that judge other models' text."""
 
-from guider.runs.options import Options, option, path_option
+from guider.runs.options import Options, idle_if, option, path_option
 
 
 class JudgeSettings(Options):
@@ -12,6 +12,21 @@ class JudgeSettings(Options):
     def judging(self) -> "JudgeSettings":
         """Only these settings, by which opened judges can be remembered."""
         return JudgeSettings(judge_dir=self.judge_dir, judge_steps=self.judge_steps)
+
+
+class OutsideSettings(Options):
+    outside: bool = option(False, "Add the scores of pretrained models; it needs the judges extra.")
+    lm_judge: str = option(
+        "openai-community/gpt2", "The GPT-2 that scores fluency: a hub name or a folder."
+    )
+    embedding_judge: str = option(
+        "sentence-transformers/all-MiniLM-L12-v2", "Likewise the BERT that embeds sentences."
+    )
+    judged_samples: int = option(2000, "The most sentences that they read of each kind.", low=40)
+
+    def unused(self) -> dict[str, str]:
+        names = "lm_judge embedding_judge judged_samples"
+        return idle_if(not self.outside, "without --outside", names)
 
 
 CLASSIFIER_DESIGN = (

@@ -1,4 +1,4 @@
-"""The settings of guider.report: a page, a rating sheet, or the means of completed sheets."""
+"""The settings of guider.report and guider.compare."""
 
 from guider.runs.options import Options, idle_if, option, path_option
 from guider.runs.settings import SamplingSettings
@@ -32,3 +32,15 @@ class RatingSettings(Options):
         None, "In place of a page, average completed sheets, given the .key.json beside the first."
     )
     encoding: str | None = option(None, "The files' encoding; by default detected.")
+
+
+class CompareSettings(Options):
+    baseline: str | None = option(
+        None,
+        "The method that the others are compared with, or one of its runs; by default the first.",
+    )
+    scores: str = option("", "Those to show; by default the job's usual ones.", kind="list")
+
+
+class TableFormat(Options):
+    format: str = option("text", "Of the tables.", choices=("text", "csv", "markdown", "latex"))

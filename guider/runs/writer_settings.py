@@ -27,10 +27,13 @@ class GeneratorSettings(Options):
     dropout: float = option(0.25, "On the generator's input and output.", low=0, high=0.95)
 
 
-class GuiderSettings(GeneratorSettings):
-    guider_size: int | None = option(96, "The guider's LSTM.", low=1, high=8192)
+class EncoderSettings(GeneratorSettings):
     feature_size: int = option(192, "The encoder's filters.", low=1, high=8192)
     window: int = option(3, "Words that an encoder filter reads.", low=2, high=16)
+
+
+class GuiderSettings(EncoderSettings):
+    guider_size: int | None = option(96, "The guider's LSTM.", low=1, high=8192)
     lookahead: int = option(4, "c: how many words ahead the guider predicts.", low=1, high=64)
     gate: str = option(
         "output", "Whether the guider gates the decoder's output vector or the logits.",
@@ -41,3 +44,11 @@ class GuiderSettings(GeneratorSettings):
 
 class FeatureRewardSettings(GuiderSettings):
     discount: float = option(0.25, "γ, which discounts feature-matching rewards.", low=0, high=1)
+
+
+class HierarchySettings(GeneratorSettings):
+    lookahead: int = option(4, "c: the words that a goal lasts for.", low=1, high=64)
+    goal_size: int = option(16, "k: the values that the worker sees of its goals.", low=1, high=256)
+    worker_output_size: int = option(
+        32, "The values that the worker's matrix is made from; at most --hidden_size, which is the "
+        "paper's. Its output layer has this times --goal_size for each word.", low=1, high=8192)

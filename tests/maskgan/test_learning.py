@@ -15,6 +15,7 @@ RATES = {
 }
 
 
+@pytest.mark.thorough
 def test_64_examples_can_be_overfitted(tmp_path):
     random = np.random.default_rng(0)
     rows = [(" ".join(f"w{i}" for i in random.integers(40, size=10)), "x") for _ in range(70)]
@@ -61,7 +62,9 @@ def test_the_critic_learns_the_returns(reviews_file, weak_start):
     assert last["critic_loss"] < 0.4 * first["critic_loss"]
 
 
-@pytest.mark.parametrize("objective", ["mixer", "teacher_reinforce", "reinforce"])
+@pytest.mark.parametrize(
+    "objective", ["mixer", *text_toy.thorough(["teacher_reinforce", "reinforce"])]
+)
 def test_each_objective_raises_the_share_of_grammatical_fills(reviews_file, weak_start, objective):
     # With an rl_weight of 1, any gain is the reward's and not cross entropy's.
     job = toy.job(reviews_file, **RATES, stages="adversarial", objective=objective, rl_weight=1)

@@ -138,6 +138,7 @@ def test_your_own_sources_and_references_are_scored(run, tmp_path):
     assert run.evaluate(**JUDGING, references=files)["reference_bleu"] == pytest.approx(100)
 
 
+@pytest.mark.thorough
 def test_a_broken_run_ends_with_the_same_weights(run, options, tmp_path, monkeypatch):
     breaks = {Pretraining: 30, TransferTraining: 4}
     text_toy.train_with_breaks(lambda: api.train(**options, run_dir=tmp_path), breaks, monkeypatch)
@@ -146,6 +147,7 @@ def test_a_broken_run_ends_with_the_same_weights(run, options, tmp_path, monkeyp
     )
 
 
+@pytest.mark.thorough
 def test_your_reward_gets_each_transfers_source_and_steers_it(run, options, tmp_path):
     seen = []
 

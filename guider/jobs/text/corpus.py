@@ -9,6 +9,7 @@ from guider.data.sentences import Sentences
 from guider.data.splits import NO_PARENT, EncodedTexts, ParentData, Splitter
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
+from guider.jobs.text.oracle import Oracle
 
 _MOST_SAMPLED = 50_000
 
@@ -22,6 +23,7 @@ class Corpus:
     train_sample: list[list[str]]  # shuffled, for the judges
     held_out: dict[str, list[list[str]]]  # "valid" and "test", rare words and all
     record: dict[str, Any]  # sizes and hashes
+    oracle: Oracle | None  # if that wrote it
 
 
 def build_corpus(
@@ -32,8 +34,11 @@ def build_corpus(
     min_count: int,
     max_length: int,
     parent: ParentData = NO_PARENT,
+    oracle: Oracle | None = None,
 ) -> Corpus:
     """`files` describes each split's file. Any other split is held out of the training text."""
+    if oracle:  # so that no word of its fresh samples is unknown
+        parent = dataclasses.replace(parent, words=[*parent.words, *oracle.words])
     splitter = Splitter(texts, parent)
     splits, record = splitter.splits, splitter.record
     record["files"] = files
@@ -48,9 +53,10 @@ def build_corpus(
     return Corpus(
         texts.tokenizer,
         vocabulary,
-        train.sentences.renumbered(new_ids),
+        dataclasses.replace(train.sentences.renumbered(new_ids), ends=not oracle),
         splitter.train_fingerprints(),
         splitter.words("train", sampled[:_MOST_SAMPLED]),
         splitter.held_out_words(),
         record,
+        oracle,
     )

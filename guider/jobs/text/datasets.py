@@ -10,6 +10,7 @@ from guider.data.saving import write_text
 from guider.data.sentences import fingerprint
 from guider.data.tokenizers import Tokenizer, split_sentences
 from guider.errors import UserError, missing_extra
+from guider.jobs.text.oracle import Oracle
 
 SplitFiles = dict[str, Path]  # "train", and "valid" and "test" where the set has them
 
@@ -39,6 +40,7 @@ KARPATHY_CAPTIONS = Remote(
     "4cfd70132527b80933105e5829dc9034eaab9573482e2e680abbab6130244817",
 )
 COCO_SIZES = {"train": 120_000, "valid": 10_000, "test": 10_000}
+ORACLE_SIZES = {"train": 10_000, "valid": 2_000, "test": 10_000}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,9 +101,20 @@ def _sotu(folder: Path) -> SplitFiles:
     return {"train": path}
 
 
+def _oracle(folder: Path) -> SplitFiles:
+    files = {split: folder / f"{split}.txt" for split in ORACLE_SIZES}
+    for seed, (split, path) in enumerate(files.items()):
+        if not path.exists():
+            _write_lines(
+                path, map(" ".join, Oracle.standard(folder).sample(ORACLE_SIZES[split], seed))
+            )
+    return files
+
+
 DATASETS = {
     "emnlp": Dataset(_downloaded(NEWS), Tokenizer("spaces"), 278_686),
     "coco": Dataset(_coco, Tokenizer("spaces", lowercase=True), COCO_SIZES["train"]),
     "coco_texygen": Dataset(_downloaded(TEXYGEN_COCO), Tokenizer("nltk", lowercase=True), 10_000),
     "sotu": Dataset(_sotu, Tokenizer("text")),
+    "oracle": Dataset(_oracle, Tokenizer("spaces")),
 }

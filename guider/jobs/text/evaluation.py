@@ -9,6 +9,8 @@ from tqdm import tqdm
 from guider.data.sentences import Words
 from guider.errors import UserError
 from guider.jobs.text.judges import TextJudges
+from guider.jobs.text.likelihood import Likelihood
+from guider.jobs.text.outside import OutsideJudges
 from guider.jobs.text.run import StoredTextRun
 from guider.jobs.text.settings import RunScoringSettings
 from guider.metrics.samples import (
@@ -19,6 +21,7 @@ from guider.metrics.samples import (
     self_bleu_scores,
 )
 from guider.metrics.temperature import just_below, scores_at
+from guider.nn.decoding import COLDEST
 
 SEARCH_SAMPLES = 4 * SELF_BLEU_SET
 
@@ -31,13 +34,16 @@ class SampleScorer:
         run: StoredTextRun,
         settings: RunScoringSettings,
         draw: Callable[[int, float], list[list[str]]],
+        likelihood: Likelihood,
     ) -> None:
-        self._run, self._settings = run, settings
+        self._run, self._settings, self._likelihood = run, settings, likelihood
         self._draw = functools.lru_cache(maxsize=2)(draw)
         self.references = run.sentences(settings.split)
         self._fingerprints = run.fingerprints()
         compared = settings.sweep or settings.at_self_bleu is not None
         self._set_size = settings.self_bleu_samples or (SELF_BLEU_SET if compared else None)
+        texts = list(map(run.tokenizer.join, self.references))
+        self._outside = OutsideJudges(settings, texts) if settings.outside else None
 
     def temperature(self) -> float:
         """As given, or one at which self-BLEU-4 is at most --at_self_bleu, and close to it."""
@@ -66,9 +72,20 @@ class SampleScorer:
             **self._quality(self._as_read(samples)),
             "copy_rate": copy_rate(samples, self._fingerprints),
         }
+        if oracle := self._run.oracle:
+            scores |= {"nll_oracle": oracle.nll(samples)} | self._nll_test(temperature)
+        if self._outside:
+            scores |= self._outside.scores(list(map(self._run.tokenizer.join, samples)))
         return scores | (self._language_scores(judges, samples, samples) if judges else {})
 
-    def sweep(self, judges: TextJudges, done: dict[str, Any]) -> dict[str, Any]:
+    def _nll_test(self, temperature: float) -> dict[str, float]:
+        """It is infinite for a model that leaves words out."""
+        if self._settings.top_p < 1 or temperature < COLDEST:
+            return {}
+        text, draws = self._run.encoded(self.references), max(self._settings.importance_samples, 1)
+        return {"nll_test": self._likelihood(text, draws, temperature=temperature)["nll"]}
+
+    def sweep(self, judges: TextJudges | None, done: dict[str, Any]) -> dict[str, Any]:
         """Real text, and each temperature. `done` is a row that has been scored already."""
         others = sorted(set(self._settings.swept()) - {done["temperature"]})
         rows = [self.at(heat, judges) for heat in tqdm(others, "sweep", leave=False, disable=None)]
@@ -82,6 +99,10 @@ class SampleScorer:
         real = self._run.sentences("train")[: self._settings.num_samples]
         # The judge has read the training text, so real text's fluency is that of held-out text.
         fluency = self._language_scores(judges, real, self.references) if judges else {}
+        if oracle := self._run.oracle:
+            fluency |= dict.fromkeys(("nll_oracle", "nll_test"), oracle.nll(self.references))
+        if self._outside:
+            fluency |= self._outside.real_text(self._settings.num_samples)
         return self._quality(real) | fluency
 
     def _quality(self, sentences: Sequence[Words]) -> dict[str, float]:

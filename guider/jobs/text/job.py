@@ -4,11 +4,11 @@ from guider.jobs.job import Job
 from guider.jobs.text import run, scoring, settings
 from guider.reporting import published
 from guider.reporting.summaries import Presentation
-from guider.reporting.tables import BLEU_KEYS, SELF_BLEU_KEYS
+from guider.reporting.tables import BLEU_KEYS, ORACLE_KEYS, OUTSIDE_KEYS, SELF_BLEU_KEYS
 
 _SCORES = (
     "temperature", "top_p", "num_samples", *BLEU_KEYS, *SELF_BLEU_KEYS, "self_bleu_samples",
-    "copy_rate", "mean_length", "lm_score", "reverse_lm_score", "nll",
+    "copy_rate", "mean_length", "lm_score", "reverse_lm_score", "nll", *ORACLE_KEYS, *OUTSIDE_KEYS,
 )  # fmt: skip
 _PAPERS_SETTING = "its own split, temperature and sample counts"
 

@@ -20,19 +20,23 @@ class Likelihood:
 
     def __init__(self, model: TextModel) -> None:
         self._model = model
-        signature = [IDS, tf.TensorSpec([], tf.int64), tf.TensorSpec([], tf.int64)]
+        signature = [IDS, *(tf.TensorSpec([], kind) for kind in (tf.int64, tf.int64, tf.float32))]
         self._weigh = tf.function(self._log_weights, input_signature=signature, autograph=False)
 
-    def _log_weights(self, ids: tf.Tensor, batch: tf.Tensor, draw: tf.Tensor) -> tf.Tensor:
+    def _log_weights(
+        self, ids: tf.Tensor, batch: tf.Tensor, draw: tf.Tensor, temperature: tf.Tensor
+    ) -> tf.Tensor:
         """[2, B]: log p(x | z) p(z) / q(z | x) for one draw of z, and the KL term."""
         noise = Noise.whole(draw, batch, tf.shape(ids)[0]).named("likelihood")
         logits, code = self._model(ids, noise=noise)
-        given_code = tf.reduce_sum(log_probabilities(logits, ids, ids != PAD), 1)
+        given_code = tf.reduce_sum(log_probabilities(logits.at(temperature), ids, ids != PAD), 1)
         if code is None:
             return tf.stack([given_code, tf.zeros_like(given_code)])
         return tf.stack([given_code + code.log_ratio, code.kl])
 
-    def __call__(self, text: Sentences, draws: int = 1, progress: bool = False) -> dict[str, float]:
+    def __call__(
+        self, text: Sentences, draws: int = 1, progress: bool = False, temperature: float = 1.0
+    ) -> dict[str, float]:
         """`nll` is in nats a word, counting each sentence's end token as one."""
         guided = self._model.latent > 0
         draws = draws if guided else 1
@@ -44,10 +48,11 @@ class Likelihood:
             )
         ):
             ids = text.padded(rows)
-            weights, kls = np.stack([self._weigh(ids, index, d) for d in range(draws)], 1)
+            found = [self._weigh(ids, index, draw, temperature) for draw in range(draws)]
+            weights, kls = np.stack(found, 1)
             total += float(np.sum(np.logaddexp.reduce(weights.astype(float)) - math.log(draws)))
             kl += float(kls[0].sum())
-        nll = -total / (len(text.ids) + len(text))
+        nll = -total / int(text.widths.sum())
         scores = {
             "nll": nll,
             "perplexity": math.exp(min(nll, 700)),

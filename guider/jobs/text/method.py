@@ -27,6 +27,12 @@ class Method:
         """With fresh weights, for a vocabulary of that size."""
         return kit.TextModel(self.plain_writer(words))
 
+    def new_model(self, words: int) -> kit.TextModel:
+        """What `build` makes, fitted to the data set."""
+        model = self.build(words)
+        model.ends = self.settings.sentences_end
+        return model
+
     def stages(self, training: TextTraining) -> list[kit.Stage]:
         """Named as its settings' `stage_names`."""
         return [kit.Pretraining(training)]

@@ -4,16 +4,19 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from guider.data.vocabulary import END
 from guider.engine.policy import Policy
-from guider.engine.step import Batch, Columns
-from guider.nn.custom import CustomWriter
-from guider.nn.decoding import Decoder, write_freely
+from guider.engine.step import Columns
+from guider.nn.custom import CustomDiscriminator, CustomWriter
+from guider.nn.decoding import NEVER_SHOWN_TO_A_DISCRIMINATOR, NEVER_WRITTEN, Decoder, write_freely
+from guider.nn.discriminator import Discriminator
 from guider.nn.encoder import Encoder, Encoding
+from guider.nn.hierarchy import HierarchicalWriter
 from guider.nn.latent import Code, Posterior
 from guider.nn.layers import Network
 from guider.nn.noise import NO_DROPOUT, Dropout, Noise
 from guider.nn.sequences import Tensors
-from guider.nn.softmax import Logits
+from guider.nn.softmax import Bars, Logits
 from guider.nn.writer import WordTables, Writer
 
 
@@ -22,15 +25,38 @@ def no_code(ids: tf.Tensor) -> tf.Tensor:
 
 
 class TextModel(Network):
-    latent = 0
+    """Its `discriminator` is whatever trains against the generator, such as a ranker."""
 
-    def __init__(self, writer: Writer | CustomWriter, discriminator: Network | None = None) -> None:
+    latent = 0
+    own_encoder: Encoder | None = None
+    ends = True  # or else every sentence is of one length, and has no end token
+    trains_greedily = False  # so that in training only the code varies its samples
+
+    def __init__(
+        self,
+        writer: Writer | CustomWriter | HierarchicalWriter,
+        discriminator: Network | None = None,
+    ) -> None:
         super().__init__("text")
         self.writer, self.discriminator, self.words = writer, discriminator, writer.words
 
     @property
     def generator(self) -> Network:
         return self.writer.generator
+
+    @property
+    def encoder(self) -> Encoder:
+        guided = isinstance(self.writer, Writer) and self.writer.predictor
+        found = guided.encoder if guided else self.own_encoder
+        assert found
+        return found
+
+    @property
+    def gives_verdicts(self) -> bool:
+        return isinstance(self.discriminator, Discriminator | CustomDiscriminator)
+
+    def bars(self, usual: Bars = NEVER_WRITTEN) -> Bars:
+        return usual if self.ends else Bars((*usual.ids, END))
 
     def prior(self, noise: Noise) -> tf.Tensor:
         """The codes [B, latent] that samples start from."""
@@ -55,16 +81,17 @@ class TextModel(Network):
 
 
 class LatentTextModel(TextModel):
-    """A VAE, whose posterior reads the guider's encoder."""
+    """A VAE. Its posterior reads the guider's encoder, or without a guider its own."""
 
-    def __init__(self, writer: Writer, posterior: Posterior, discriminator: Network | None) -> None:
+    def __init__(
+        self,
+        writer: Writer,
+        posterior: Posterior,
+        discriminator: Network | None,
+        own_encoder: Encoder | None = None,
+    ) -> None:
         super().__init__(writer, discriminator)
-        self.posterior, self.latent = posterior, posterior.size
-
-    @property
-    def encoder(self) -> Encoder:
-        assert self.writer.predictor
-        return self.writer.predictor.encoder
+        self.posterior, self.latent, self.own_encoder = posterior, posterior.size, own_encoder
 
     def prior(self, noise: Noise) -> tf.Tensor:
         return noise.normal("prior", self.latent)
@@ -81,24 +108,27 @@ class LatentTextModel(TextModel):
 
 class TextPolicy(Policy):
     def __init__(self, model: TextModel, longest: int) -> None:
-        self.model, self._longest = model, longest
+        self.model, self.width = model, longest + model.ends
+        self.bars = model.bars(
+            NEVER_SHOWN_TO_A_DISCRIMINATOR if model.discriminator else NEVER_WRITTEN
+        )
 
-    def write(self, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
-        """Sentences, and the codes that they started from."""
-        code = self.model.prior(noise)
-        return write_freely(self.model.decoder(code, self._longest + 1), self._longest, noise), code
-
-    def sample(self, batch: Batch, noise: Noise) -> Columns:
-        ids, code = self.write(noise)
-        return {"samples": ids, "code": code} if self.model.writer.predictor else {"samples": ids}
+    def sample(self, batch: Mapping[str, tf.Tensor], noise: Noise) -> Columns:
+        """With the codes that they started from, if any."""
+        model, code = self.model, self.model.prior(noise)
+        draws = None if model.trains_greedily else noise
+        ids = write_freely(model.decoder(code, self.width), self.width - 1, draws, self.bars)
+        return {"samples": ids, "code": code} if model.latent else {"samples": ids}
 
     def predictions(self, batch: Mapping[str, tf.Tensor]) -> Columns:
         if not (predictor := self.model.writer.predictor):
             return {}
-        return {"prediction": predictor.plan(batch["samples"], batch["code"]).prediction}
+        ids = batch["samples"]
+        return {"prediction": predictor.plan(ids, batch.get("code", no_code(ids))).prediction}
 
     def logits(self, batch: Mapping[str, tf.Tensor]) -> Logits:
         ids = batch["samples"]
+        code = batch.get("code", no_code(ids))
         if "prediction" in batch:
-            return self.model.generator(ids, batch["code"], batch["prediction"])
-        return self.model.writer(ids, no_code(ids)).logits
+            return self.model.generator(ids, code, batch["prediction"])
+        return self.model.writer(ids, code).logits

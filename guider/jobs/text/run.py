@@ -1,11 +1,13 @@
 """What a text-generation run keeps of its settings and its corpus."""
 
 import functools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from guider.data.examples import Example
 from guider.data.files import describe_file
+from guider.data.sentences import Sentences, Words
 from guider.data.splits import NO_PARENT, ParentData, note_share
 from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import RAW
@@ -14,6 +16,7 @@ from guider.errors import UserError
 from guider.jobs.text.corpus import Corpus, build_corpus
 from guider.jobs.text.datasets import DATASETS
 from guider.jobs.text.methods import METHODS, method_type
+from guider.jobs.text.oracle import Oracle
 from guider.jobs.text.settings import TextDataSettings, TextSettings
 from guider.runs.corpus_size import CorpusSize
 from guider.runs.plugins import Plugins
@@ -21,14 +24,17 @@ from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
 from guider.runs.writer_settings import SHAPE_SETTINGS
 
+_ORACLE = "data/oracle.npz"
+
 
 def load_corpus(
     settings: TextDataSettings, parent: ParentData = NO_PARENT, cache: TextCache = NO_CACHE
 ) -> Corpus:
-    published = None
+    published = oracle = None
     if settings.dataset:
         dataset = DATASETS[settings.dataset]
-        files = dataset.locate(Path(settings.data_dir) / settings.dataset)
+        files = dataset.locate(folder := Path(settings.data_dir) / settings.dataset)
+        oracle = Oracle.standard(folder) if settings.dataset == "oracle" else None
         usual, published = dataset.tokenizer, dataset.published_sentences
     elif settings.train_file:
         files, usual = settings.own_files(), RAW
@@ -48,6 +54,7 @@ def load_corpus(
         min_count=settings.min_count,
         max_length=settings.max_length,
         parent=parent,
+        oracle=oracle,
     )
     if settings.dataset and published:
         found = corpus.record["sentences_in_train_file"]
@@ -62,6 +69,8 @@ def set_up(request: Request[TextSettings]) -> Setup:
         for split, sentences in (corpus.held_out | {"train": corpus.train_sample}).items():
             lines = list(map(" ".join, sentences))
             request.folder.write_json(f"data/{split}.json", lines, indent=0)
+        if corpus.oracle:
+            request.folder.write_arrays(_ORACLE, corpus.oracle.arrays)
 
     size = CorpusSize(len(corpus.train.ids), len(corpus.train))
     return request.setup(corpus, size, store_data, probes=(corpus.held_out["valid"], None))
@@ -69,7 +78,10 @@ def set_up(request: Request[TextSettings]) -> Setup:
 
 class StoredTextRun(StoredRun[TextSettings]):
     job, settings_type, auxiliary_stages = "text", TextSettings, ("discriminator",)
-    shape_settings = (*SHAPE_SETTINGS, "generator", "latent_size", "discriminator_size")
+    shape_settings = (
+        *SHAPE_SETTINGS, "generator", "latent_size", "discriminator_size", "goal_size",
+        "worker_output_size", "feature_span",
+    )  # fmt: skip
 
     @classmethod
     def settings_types(cls) -> list[type[TextSettings]]:
@@ -83,12 +95,23 @@ class StoredTextRun(StoredRun[TextSettings]):
         """Of "train", a shuffled sample."""
         return [line.split() for line in self.folder.read_json(f"data/{split}.json")]
 
+    @functools.cached_property
+    def oracle(self) -> Oracle | None:
+        is_synthetic = self.settings.dataset == "oracle"
+        return Oracle(self.folder.read_arrays(_ORACLE)) if is_synthetic else None
+
+    def encoded(self, sentences: Iterable[Words]) -> Sentences:
+        rows = map(self.vocabulary.encode, sentences)
+        return Sentences.from_ids(rows, self.settings.sentences_end)
+
     def check_child(self, settings: TextSettings, data: dict[str, Any]) -> None:
-        if self.settings.guided != settings.guided:
-            fitting = " or ".join(
-                name
-                for name, kind in METHODS.items()
-                if kind.Settings.guided == self.settings.guided
-            )
-            raise UserError(f"Starting from {self.folder.path} needs --model={fitting}.")
+        kind = self.settings.generator_kind
+        if kind != settings.generator_kind:
+            fitting = [name for name, x in METHODS.items() if x.Settings.generator_kind == kind]
+            needed = " or ".join(fitting or [self.settings.model])
+            raise UserError(f"Starting from {self.folder.path} needs --model={needed}.")
         super().check_child(settings, data)
+
+    def bequeaths(self, settings: TextSettings, stages: list[str]) -> list[str]:
+        same = self.settings.discriminator_kind == settings.discriminator_kind
+        return [stage for stage in stages if same or stage != "discriminator"]

@@ -56,7 +56,11 @@ class Sampler:
 
     def template(self, size: int, prefix: Sequence[int] = ()) -> np.ndarray:
         """Room for the longest training sentence and its end token, after any prefix."""
-        row = [*prefix, *[MASK] * (self._longest + 1), *[PAD] * (-len(prefix) % _PREFIX_STEP)]
+        row = [
+            *prefix,
+            *[MASK] * (self._longest + self._model.ends),
+            *[PAD] * (-len(prefix) % _PREFIX_STEP),
+        ]
         return np.where(np.arange(CHUNK)[:, None] < size, row, PAD).astype(np.int32)
 
     def prior(self, seed: int, index: int = 0) -> np.ndarray:
@@ -71,7 +75,8 @@ class Sampler:
             uniform = (
                 None if greedy else _chunk_noise(place[0], place[1]).uniform("words", 2 * width)
             )
-            choice = Choice(None if greedy else how[0], how[1] if has_top_p else None)
+            temperature, top_p = None if greedy else how[0], how[1] if has_top_p else None
+            choice = Choice(temperature, top_p, self._model.bars())
             return decode(self._model.decoder(code, width, tables), template, uniform, choice)
 
         return compiled(write, self._precision)

@@ -12,6 +12,7 @@ from guider.data.layout import SAMPLED_LINES, layout_of
 from guider.data.sentences import fingerprint
 from guider.data.tokenizers import Tokenizer
 from guider.errors import UserError
+from guider.jobs.text.outside import OutsideJudges
 from guider.jobs.text.settings import TextFiles, TextScoringSettings
 from guider.metrics.samples import copy_rate, note_characters, score_samples
 
@@ -26,6 +27,7 @@ def score(
 ) -> dict[str, Any]:
     if any(isinstance(lines, str) for lines in (samples, references, training_text)):
         raise UserError("score takes lists of sentences, not one string or a file name.")
+    samples, references = list(samples), list(references)
     split = Tokenizer(settings.tokenizer, settings.lowercase).split
     words, real = list(map(split, samples)), list(map(split, references))
     blanks = sum(not sample for sample in words)
@@ -33,7 +35,7 @@ def score(
         words, real = list(filter(None, words)), list(filter(None, real))
         if blanks:
             log.info("Left out %d blank samples. --keep_blanks scores them as 0.", blanks)
-    scores = {
+    scores: dict[str, Any] = {
         "tokenizer": settings.tokenizer,
         "lowercase": settings.lowercase,
         **note_characters(real, settings.tokenizer),
@@ -43,6 +45,10 @@ def score(
     if training_text is not None:
         seen = np.fromiter(map(fingerprint, map(split, training_text)), np.uint64)
         scores["copy_rate"] = copy_rate(words, seen)
+    if settings.outside:
+        judges = OutsideJudges(settings, references)
+        scores |= judges.scores(samples)
+        scores["real_text"] = judges.real_text(scores["judged_samples"])
     return scores
 
 

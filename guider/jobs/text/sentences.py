@@ -46,7 +46,7 @@ class SentenceScorer:
         for number, words in enumerate(tokens, 1):
             if len(words) > most:
                 raise UserError(f"Sentence {number} is longer than this run's {most} words.")
-        return texts, tokens, Sentences.from_ids(map(self._run.vocabulary.encode, tokens))
+        return texts, tokens, self._run.encoded(tokens)
 
     def _batches(self, text: Sentences) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return ((rows, text.padded(rows)) for rows in scoring_batches(text.lengths) if len(rows))
@@ -65,7 +65,7 @@ class SentenceScorer:
         return np.logaddexp.reduce(weights) - math.log(draws)
 
     def log_likelihoods(self, sentences: Sequence[Words], draws: int) -> list[float]:
-        text = Sentences.from_ids(map(self._run.vocabulary.encode, sentences))
+        text = self._run.encoded(sentences)
         found = np.zeros(len(text))
         for rows, ids in self._batches(text):
             found[rows] = self._bound(ids, draws if self._model.latent else 1)

@@ -5,7 +5,7 @@ from typing import ClassVar
 from guider.data.tokenizers import TOKENIZERS
 from guider.errors import UserError
 from guider.jobs.text.datasets import DATASETS
-from guider.runs.judge_settings import JudgeSettings
+from guider.runs.judge_settings import JudgeSettings, OutsideSettings
 from guider.runs.options import (
     Options,
     changed,
@@ -35,17 +35,29 @@ class TextDataSettings(TextColumn, DataSettings):
     max_length: int = option(200, "Sentences of more words are skipped.", low=1, high=2_000)
 
     def unused(self) -> dict[str, str]:
-        return super().unused() | idle_if(self.dataset, "with --dataset", "text_column layout")
+        return (
+            super().unused()
+            | idle_if(self.dataset, "with --dataset", "text_column layout")
+            | idle_if(self.dataset == "oracle", "with --dataset=oracle",
+                      "tokenizer lowercase vocab_size min_count")
+        )
+
+    @property
+    def sentences_end(self) -> bool:
+        return self.dataset != "oracle"
 
 
 class TextSettings(TextDataSettings, RunSettings, GeneratorSettings):
     """What every method has. Each adds its own."""
 
-    guided: ClassVar[bool] = False
+    # Methods of one kind can take over each other's generator, or each other's discriminator.
+    generator_kind: ClassVar[str] = "plain"
+    discriminator_kind: ClassVar[str] = "classifier"
 
     model: str = option(
-        "gmgan", "gmgan; vae_g, which is GMGAN before RL; mle, a plain LSTM; seqgan; reinforce, "
-        "for your own --reward; or your own method, as file.py:Class.", kind="plugin")
+        "gmgan", "gmgan; vae_g, which is GMGAN before RL; mle, a plain LSTM; the baselines vae, "
+        "seqgan, leakgan, rankgan, maligan, gsgan, textgan and cot; reinforce, for your own "
+        "--reward; or your own method, as file.py:Class.", kind="plugin")
     generator: str | None = option(
         None, "Your own, in place of the LSTM: file.py:Class.", kind="plugin")
     batch_size: int = changed(RunSettings, "batch_size", 128)
@@ -55,7 +67,7 @@ class TextSettings(TextDataSettings, RunSettings, GeneratorSettings):
         return (
             super().unused()
             | idle_if(self.generator, "with your own --generator", lstm)
-            | idle_if(self.guided, "on a model with a guider", "generator")
+            | idle_if(self.generator_kind != "plain", f"with --model={self.model}", "generator")
         )
 
     @property
@@ -63,7 +75,7 @@ class TextSettings(TextDataSettings, RunSettings, GeneratorSettings):
         return ["pretrain"]
 
 
-class DiscriminatorSettings(AdversarialSettings):
+class DiscriminatorSettings(TextSettings, AdversarialSettings):
     discriminator: str | None = option(
         None, "Your own, in place of the CNN: file.py:Class.", kind="plugin")
     discriminator_size: int = option(256, "The discriminator's filters.", low=4, high=8192)
@@ -78,6 +90,21 @@ class DiscriminatorSettings(AdversarialSettings):
     @property
     def policy_stage(self) -> str:
         return "adversarial"
+
+    @property
+    def stage_names(self) -> list[str]:
+        return ["pretrain", "discriminator", "adversarial"]
+
+
+class RolloutSettings(DiscriminatorSettings):
+    rollouts: int = option(4, "Completions of each prefix.", low=1, high=256)
+
+
+class LatentSettings(TextSettings):
+    generator_kind: ClassVar[str] = "latent"
+
+    latent_size: int = option(12, "The latent code.", low=1, high=8192)
+    free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
 
 
 class GenerationSettings(SamplingSettings):
@@ -95,7 +122,9 @@ class SentenceScoringSettings(OwnRewardSettings):
     importance_samples: int = option(20, "Latent codes in each sentence's likelihood bound.", low=1)
 
 
-class RunScoringSettings(OwnRewardSettings, JudgeSettings, SelfBleuSettings, SamplingSettings):
+class RunScoringSettings(
+    OwnRewardSettings, OutsideSettings, JudgeSettings, SelfBleuSettings, SamplingSettings
+):
     num_samples: int = option(10_000, "How many sentences to score.", low=2)
     split: str = option("test", "The held-out text to score against.", choices=("test", "valid"))
     at_self_bleu: float | None = option(
@@ -116,7 +145,8 @@ class RunScoringSettings(OwnRewardSettings, JudgeSettings, SelfBleuSettings, Sam
 
     def unused(self) -> dict[str, str]:
         swept = idle_if(not self.sweep, "without --sweep", "temperatures judge_dir judge_steps")
-        return swept | idle_if(self.at_self_bleu is not None, "with --at_self_bleu", "temperature")
+        searched = idle_if(self.at_self_bleu is not None, "with --at_self_bleu", "temperature")
+        return super().unused() | swept | searched
 
     def swept(self) -> list[float]:
         try:
@@ -126,7 +156,7 @@ class RunScoringSettings(OwnRewardSettings, JudgeSettings, SelfBleuSettings, Sam
             raise UserError("--temperatures is written like 0.8,0.9,1.") from error
 
 
-class TextScoringSettings(SelfBleuSettings):
+class TextScoringSettings(OutsideSettings, SelfBleuSettings):
     tokenizer: str = option(
         "words", "How to split both texts; nltk is as in Texygen.", choices=TOKENIZERS)
     lowercase: bool = option(True, "Lower-case both texts.")

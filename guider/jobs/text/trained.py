@@ -11,7 +11,6 @@ import numpy.typing as npt
 import tensorflow as tf
 
 from guider import keywords
-from guider.data.sentences import Sentences
 from guider.data.spacing import bare
 from guider.data.tokenizers import visible
 from guider.data.vocabulary import MASK
@@ -52,12 +51,13 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
         self._longest = stored.data["longest_sentence"]
         self._sampler = Sampler(self.model, self._longest, self.precision)
         self._checks = guider_checks(self.model, self.settings)
+        self._likelihood = Likelihood(self.model)
         self._judges = functools.cache(functools.partial(TextJudges, stored))
 
     def build_model(self) -> TextModel:
         plugins = self.stored.plugins
         method = method_type(self.settings.model, plugins)(self.settings, plugins)
-        return method.build(len(self.stored.vocabulary))
+        return method.new_model(len(self.stored.vocabulary))
 
     def as_policy(self, model: TextModel) -> TextPolicy:
         return TextPolicy(model, self._longest)
@@ -152,14 +152,14 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
 
     def export(self, output: str | Path) -> Path:
         """Writes a SavedModel with `sample(num_samples, seed, temperature, top_p)`."""
-        model, width, stored = self.model, self._longest + 1, self.stored
+        model, width, stored = self.model, self._longest + self.model.ends, self.stored
 
         def sample(
             num_samples: tf.Tensor, seed: tf.Tensor, temperature: tf.Tensor, top_p: tf.Tensor
         ) -> tf.Tensor:
             noise = Noise.whole(seed, 0, num_samples).named("sampler")
             decoder = model.decoder(model.prior(noise), width)
-            choice = Choice(tf.maximum(temperature, COLDEST), top_p)
+            choice = Choice(tf.maximum(temperature, COLDEST), top_p, model.bars())
             template, uniform = (
                 tf.fill([num_samples, width], MASK),
                 noise.uniform("words", 2 * width),
@@ -182,7 +182,8 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
         settings, stored = RunScoringSettings.create(options), self.stored
         scorer = self._scorer(settings)
         temperature = scorer.temperature()
-        judges = self._judges(settings.judging()) if settings.sweep else None
+        # The oracle is a better judge of its text than any that could be trained.
+        judges = self._judges(settings.judging()) if settings.sweep and not stored.oracle else None
         row = scorer.at(temperature, judges)
         scores = {
             **self.origin(),
@@ -192,24 +193,29 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
             "tokenizer": stored.tokenizer.kind,
             "lowercase": stored.tokenizer.lowercase,
             "top_p": settings.top_p,
+            **(
+                {"at_self_bleu": settings.at_self_bleu} if settings.at_self_bleu is not None else {}
+            ),
+            **({"judge_steps": settings.judge_steps} if judges else {}),
             **self.policy_scores(SAMPLED_INPUTS, rewards),
             **row,
         }
         if settings.importance_samples:
-            text = Sentences.from_ids(map(stored.vocabulary.encode, scorer.references))
-            scores |= Likelihood(self.model)(text, settings.importance_samples, progress=True)
+            text = stored.encoded(scorer.references)
+            scores |= self._likelihood(text, settings.importance_samples, progress=True)
             if self._checks:
                 scores |= {"importance_samples": settings.importance_samples} | self._checks(text)
-        if judges and settings.swept():
+        if settings.sweep and settings.swept():
             scores |= scorer.sweep(judges, row)
-        elif settings.summary:
+        elif settings.summary or settings.outside:
             scores["real_text"] = scorer.real_text(judges)
         how = settings.seed, temperature, settings.top_p
         return scores, shown_samples(self._sampler, self._checks, stored, *how)
 
     @functools.cached_property
     def _sentences(self) -> SentenceScorer:
-        discriminator, folder = self.model.discriminator, self.stored.folder
+        folder = self.stored.folder
+        discriminator = self.model.discriminator if self.model.gives_verdicts else None
         trained = discriminator is not None and self.stage != "pretrain"
         if discriminator and not trained and folder.has_checkpoint("discriminator"):
             # Pretraining's checkpoint is from before the discriminator learned to judge it.
@@ -220,14 +226,14 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
     def _need_codes(self) -> None:
         if not self.model.latent:
             raise UserError(
-                f"--model={self.settings.model} has no latent code. vae_g and gmgan do."
+                f"This run of {self.settings.model} has no latent code. gmgan, vae_g and vae do."
             )
 
     def _scorer(self, settings: RunScoringSettings) -> SampleScorer:
         def draw(count: int, temperature: float) -> list[list[str]]:
             return list(self._sample(count, settings.replace(temperature=temperature), []))
 
-        return SampleScorer(self.stored, settings, draw)
+        return SampleScorer(self.stored, settings, draw, self._likelihood)
 
     def _sample(
         self,

@@ -11,7 +11,7 @@ from guider.engine.logs import Logs, sum_and_count
 from guider.errors import UserError
 from guider.jobs.text.corpus import Corpus
 from guider.jobs.text.methods import method_type
-from guider.jobs.text.model import TextModel
+from guider.jobs.text.model import TextModel, TextPolicy
 from guider.jobs.text.settings import TextSettings
 from guider.jobs.text.validation import TextValidator
 from guider.nn.noise import Dropout, Noise
@@ -30,20 +30,21 @@ class TextTraining:
         self.settings, self.corpus, self.cluster, self.plugins = settings, corpus, cluster, plugins
         self.method = method_type(settings.model, plugins)(settings, plugins)
         # A constant, so that a word weighs the same in a batch of short sentences as of long ones.
-        self.words_in_batch = settings.batch_size * float(corpus.train.lengths.mean() + 1)
+        self.words_in_batch = settings.batch_size * float(corpus.train.widths.mean())
         self.longest, self.words = corpus.record["longest_sentence"], len(corpus.vocabulary)
         self.sample_widths = sample_widths(corpus.train, settings.batch_size)
         keras.utils.set_random_seed(settings.seed)
         with cluster.strategy.scope():
             self.model = self.build_model(self.words)
             self.model.writer.start_from_frequencies(corpus.train.log_frequencies(self.words))
+            self.policy = TextPolicy(self.model, self.longest)
             self.validator = TextValidator(self.model, corpus, settings, cluster.precision)
             self.stages = self.method.stages(self)
         if (names := [stage.name for stage in self.stages]) != settings.stage_names:
             raise UserError(f"The stage_names of {settings.model}'s Settings must be {names}.")
 
     def build_model(self, words: int, labels: int = 0) -> TextModel:
-        return self.method.build(words)
+        return self.method.new_model(words)
 
     def batches(self, name: str, by_length: bool) -> SentenceBatches:
         """Of the training text. Each name has an order of its own."""

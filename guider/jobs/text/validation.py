@@ -11,6 +11,7 @@ from guider.jobs.text.corpus import Corpus
 from guider.jobs.text.guider_checks import GuiderChecks, guider_checks
 from guider.jobs.text.likelihood import Likelihood
 from guider.jobs.text.model import TextModel
+from guider.jobs.text.oracle import Oracle
 from guider.jobs.text.run import StoredTextRun
 from guider.jobs.text.sampling import Sampler
 from guider.jobs.text.settings import TextSettings
@@ -60,7 +61,7 @@ class TextValidator:
         # Shuffled, since a file may be sorted and some measures read only its start.
         order = np.random.default_rng(0).permutation(len(self._references))
         self._real = [self._references[row] for row in order[:_LIKELIHOOD_SENTENCES]]
-        self.text = Sentences.from_ids(map(corpus.vocabulary.encode, self._real))
+        self.text = Sentences.from_ids(map(corpus.vocabulary.encode, self._real), model.ends)
         self.sampler = Sampler(model, corpus.record["longest_sentence"], precision)
         self._likelihood = Likelihood(model)
         self._checks = guider_checks(model, settings)
@@ -70,6 +71,17 @@ class TextValidator:
             self._checks(self.text) if self._checks and with_checks else {}
         )
         return Validation(-metrics["nll"], metrics, self._shown())
+
+    def by_samples(self) -> Validation:
+        return self._by_oracle(self._corpus.oracle) if self._corpus.oracle else self.by_bleu()
+
+    def _by_oracle(self, oracle: Oracle) -> Validation:
+        """Both losses: the oracle's alone would pick a collapsed model."""
+        metrics = {
+            "nll_oracle": oracle.nll(self._sample(_SCORED_SAMPLES, 1.0)),
+            "nll": self._likelihood(self.text)["nll"],
+        }
+        return Validation(-sum(metrics.values()), metrics, self._shown())
 
     def by_bleu(self) -> Validation:
         """BLEU-4 at real text's self-BLEU-4: BLEU alone would pick a collapsed model."""

@@ -2,13 +2,32 @@
 
 from guider.errors import UserError
 from guider.jobs.text.method import Method
-from guider.jobs.text.methods import gmgan, mle, reinforce, seqgan
+from guider.jobs.text.methods import (
+    cot,
+    gmgan,
+    gsgan,
+    leakgan,
+    maligan,
+    mle,
+    rankgan,
+    reinforce,
+    seqgan,
+    textgan,
+    vae,
+)
 from guider.runs.plugins import Plugins, name_of
 
 METHODS: dict[str, type[Method]] = {
     "gmgan": gmgan.GMGAN,
     "vae_g": gmgan.GuidedVAE,
     "seqgan": seqgan.SeqGAN,
+    "leakgan": leakgan.LeakGAN,
+    "rankgan": rankgan.RankGAN,
+    "maligan": maligan.MaliGAN,
+    "gsgan": gsgan.GSGAN,
+    "textgan": textgan.TextGAN,
+    "cot": cot.CoT,
+    "vae": vae.VAE,
     "mle": mle.MLE,
     "reinforce": reinforce.Reinforce,
 }

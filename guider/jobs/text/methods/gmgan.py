@@ -9,7 +9,7 @@ from guider import kit
 from guider.data.vocabulary import PAD
 from guider.errors import UserError
 from guider.jobs.text.method import Method
-from guider.jobs.text.settings import DiscriminatorSettings, TextSettings
+from guider.jobs.text.settings import DiscriminatorSettings, LatentSettings
 from guider.runs.options import idle_if, option
 from guider.runs.settings import RewardSettings
 from guider.runs.writer_settings import FeatureRewardSettings, GuiderSettings
@@ -17,11 +17,17 @@ from guider.runs.writer_settings import FeatureRewardSettings, GuiderSettings
 # fmt: off
 
 
-class GuidedVaeSettings(TextSettings, GuiderSettings):
-    guided: ClassVar[bool] = True
+class GuidedVaeSettings(LatentSettings, GuiderSettings):
+    generator_kind: ClassVar[str] = "guided"
 
-    latent_size: int = option(12, "The latent code.", low=1, high=8192)
-    free_nats: float = option(2.0, "KL a sentence that is not penalised.", low=0)
+    latent_size: int = option(
+        12, "The latent code; with a guider, 0 leaves it out.", low=0, high=8192)
+    feature_span: int = option(
+        0, "The last words of a prefix that its feature is of; 0 is all of them.", low=0, high=64)
+    joint_guider: bool = option(False, "Let the generator's likelihood train the guider too.")
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | idle_if(not self.latent_size, "without a code", "free_nats")
 
 
 class GmganSettings(
@@ -64,11 +70,21 @@ class GuidedVAE(Method):
 
     def build(self, words: int) -> kit.TextModel:
         settings = self.settings
-        return kit.LatentTextModel(
-            kit.Writer(settings, words, settings.latent_size, guided_by=settings),
-            kit.Posterior(settings.feature_size, settings.latent_size),
-            self.discriminator(words) if "discriminator" in settings.stage_names else None,
+        writer = kit.Writer(
+            settings,
+            words,
+            settings.latent_size,
+            guided_by=settings,
+            feature_span=settings.feature_span,
+            joint=settings.joint_guider,
         )
+        if not settings.latent_size:
+            return kit.TextModel(writer, self._adversary(words))
+        posterior = kit.Posterior(settings.feature_size, settings.latent_size)
+        return kit.LatentTextModel(writer, posterior, self._adversary(words))
+
+    def _adversary(self, words: int) -> kit.Network | None:
+        return self.discriminator(words) if "discriminator" in self.settings.stage_names else None
 
     def stages(self, training: kit.TextTraining) -> list[kit.Stage]:
         return [kit.Pretraining(training, functools.partial(self.pretraining_loss, training))]
@@ -80,17 +96,20 @@ class GuidedVAE(Method):
         import tensorflow as tf
 
         model, settings, present = training.model, self.settings, ids != PAD
-        assert isinstance(model, kit.LatentTextModel)
         encoding = model.encoder(ids, kit.shuffled_order(ids, noise))
-        code = model.infer(encoding, noise)
-        dropout = kit.Dropout(noise, settings.dropout)
-        outputs = model.writer(ids, code.value, dropout=dropout, encoding=encoding)
-        cross_entropy, logs = training.cross_entropy(outputs.logits, ids, noise)
+        code = model.infer(encoding, noise) if isinstance(model, kit.LatentTextModel) else None
+        start, dropout = (
+            code.value if code else kit.no_code(ids),
+            kit.Dropout(noise, settings.dropout),
+        )
+        outputs = model.writer(ids, start, dropout=dropout, encoding=encoding)
+        loss, logs = training.cross_entropy(outputs.logits, ids, noise)
+        if code:
+            loss += tf.reduce_sum(tf.maximum(code.kl, settings.free_nats))
+            logs["kl"] = kit.sum_and_count(code.kl)
         matching = kit.guider_objective(outputs.plan, settings.lookahead)
         own = model.encoder.own_loss(encoding, settings.order_weight)
-        kl = tf.reduce_sum(tf.maximum(code.kl, settings.free_nats))
-        return cross_entropy + kl + tf.reduce_sum(tf.where(present, own - matching, 0.0)), logs | {
-            "kl": kit.sum_and_count(code.kl),
+        return loss + tf.reduce_sum(tf.where(present, own - matching, 0.0)), logs | {
             "order_loss": kit.sum_and_count(encoding.order_loss, present),
             "guider_objective": kit.sum_and_count(matching, present),
         }
@@ -103,20 +122,20 @@ class GMGAN(GuidedVAE):
     Settings = GmganSettings  # type: ignore[assignment]
 
     def stages(self, training: kit.TextTraining) -> list[kit.Stage]:
-        discriminator = [kit.DiscriminatorTraining(training)] if self.settings.adversarial else []
+        discriminator = kit.DiscriminatorTraining(training) if self.settings.adversarial else None
         policy = kit.PolicyTraining(
             training,
             "adversarial",
             self.settings.adversarial_steps,
+            rival=discriminator,
             rewards=functools.partial(self.rewards, training.model),
-            values=self.values,
+            advantages=self.advantages,
             weigh_words=self.weigh_words,
         )
-        return [*super().stages(training), *discriminator, policy]
+        return [*super().stages(training), *filter(None, [discriminator]), policy]
 
     def rewards(self, model: kit.TextModel, batch: kit.Columns, noise: kit.Noise) -> kit.Columns:
         """Line 6: equation 10, and the discriminator's verdict."""
-        assert isinstance(model, kit.LatentTextModel)
         ids, prediction, found = batch["samples"], batch["prediction"], {}
         if self.settings.reward != "final":
             plan = kit.Plan.of(model.encoder(ids), prediction)
@@ -125,11 +144,12 @@ class GMGAN(GuidedVAE):
             found["final_reward"] = model.realness(ids)
         return found
 
-    def values(self, batch: kit.Columns) -> kit.Tensor:
-        """Equation 11."""
-        settings, present = self.settings, kit.weights_of(batch["samples"] != PAD)
+    def advantages(self, batch: kit.Columns) -> kit.Tensor:
+        """Equation 11, less a baseline."""
+        settings, present = self.settings, batch["samples"] != PAD
         factors = batch.get("feature_reward"), batch.get("final_reward")
-        return kit.q_values(*factors, present, settings.discount, settings.average_rewards)
+        how = kit.weights_of(present), settings.discount, settings.average_rewards
+        return kit.leave_one_out_advantages(kit.q_values(*factors, *how), present)
 
     def weigh_words(self, advantages: kit.Tensor, batch: kit.Columns) -> kit.Tensor:
         """A user's reward may have either sign, so it joins feature matching as in equation 13."""
