@@ -4,6 +4,7 @@
 #   GUIDER_DATA_DIR   where data sets are kept (data)
 #   GUIDER_RUNS_DIR   where run folders go (runs)
 #   REWARDS           those that steering runs, with commas between them (all)
+#   ROWS              those that small_data runs, likewise (all)
 #   GLOVE_FILE        word vectors for paper_imdb
 set -euo pipefail
 
@@ -19,6 +20,7 @@ flickr8k        captioning: its Table 7 on Flickr8k -> results/flickr8k.json
 yelp            style transfer with its controls -> results/yelp.json
 imdb            Conditional MaskGAN with its controls -> results/imdb.json
 fine_tuning     --init_from on 2,000 early sotu sentences -> results/fine_tuning.json
+small_data      the defaults against a search, on small corpora -> results/small_data.json
 steering        a keyword, a length and a rhyme as rewards, on COCO -> results/steering.json
 results         writes docs/results.md and its pictures from results/
 fast_path       the default softmax and precision against the plain ones -> results/fast_path.json
@@ -134,6 +136,14 @@ run_steering() {
       --run_dir="$runs/steering" --rewards="$reward" >/dev/null
   done
   cat results/steering.json
+}
+
+run_small_data() {
+  need sotu
+  local earlier=()
+  [[ ! -f results/small_data.json ]] || earlier=(--earlier=results/small_data.json)
+  result small_data "$python" -m experiments.small_data --data_dir="$data" \
+    --run_dir="$runs/small_data" ${ROWS:+--rows="$ROWS"} ${earlier[@]+"${earlier[@]}"}
 }
 
 run_results() {

@@ -23,7 +23,7 @@ from guider.runs.options import Options, option, path_option
 
 SIZES = {"train": 2000, "valid": 500, "test": 2000}
 _LATER = 1900
-# Fine-tuning validates once an epoch. Left at every 100 steps, the control would overfit first.
+# Fine-tuning validates once an epoch, so its control does too.
 _EPOCH_STEPS = -(-SIZES["train"] // TextSettings.default("batch_size"))
 
 # As the sotu data set is read.

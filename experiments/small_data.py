@@ -1,7 +1,6 @@
 """Are the defaults as good as a small search, on small corpora? Prints JSON.
 
-Each run's figure is kept under --run_dir as it finishes. The same command resumes, and prints all
-the rows that are there.
+Each run's figure is kept under --run_dir as it finishes, and the same command resumes.
 
   python -m experiments.small_data --run_dir=runs/small_data --rows=text_1000,style_5000
 """
@@ -91,6 +90,9 @@ ROWS = {
 class Design(DataOption):
     run_dir: str = path_option("runs/small_data", "Where its figures are kept.", per_call=True)
     rows: str = option(",".join(ROWS), "Which to run.", per_call=True, kind="list")
+    earlier: str | None = path_option(
+        None, "Its earlier output, whose other rows are kept.", per_call=True
+    )
 
     def check(self) -> None:
         if unknown := set(self.rows.split(",")) - set(ROWS):
@@ -168,7 +170,9 @@ def _run(values: cli.Values) -> None:
     study = SmallData(design)
     for name in design.rows.split(","):
         study.scores(name, functools.partial(study.row, name))
-    rows = {name: study.kept(name) for name in ROWS if study.has(name)}
+    found = json.loads(Path(design.earlier).read_text())["rows"] if design.earlier else {}
+    found |= {name: study.kept(name) for name in ROWS if study.has(name)}
+    rows = {name: found[name] for name in ROWS if name in found}
     worst = max(row["default_over_best"] for row in rows.values())
     print(json.dumps({"worst_default_over_best": worst, "rows": rows}, indent=1))
 

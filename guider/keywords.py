@@ -315,6 +315,7 @@ class TrainMaskGan(TypedDict, total=False):
     adversarial_steps: int
     lm_learning_rate: float
     learning_rate: float
+    least_label_rate: float
     discriminator_learning_rate: float
     critic_learning_rate: float
     discount: float

@@ -13,7 +13,6 @@ from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import RAW
 from guider.data.word_ids import encode_texts
 from guider.errors import UserError
-from guider.runs.corpus_size import CorpusSize
 from guider.runs.samples import SHOWN
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
@@ -60,8 +59,8 @@ def set_up(request: Request[MaskGanSettings], corpus: LabelledCorpus | None = No
 
     # Of the training text, scoring needs only the labelled part, for its classifiers.
     train = data.splits["train"]
-    size = CorpusSize(len(train.texts.ids), len(train.tiles(settings.length)[0]))
-    setup = request.setup(data, size, store_data, train.labelled().as_arrays, data.label_names)
+    words = len(train.texts.ids)
+    setup = request.setup(data, words, store_data, train.labelled().as_arrays, data.label_names)
     # The language model's weights must not replace a generator that the parent has trained.
     hands_over = set((setup.parent or {}).get("stages", [])) <= {"lm"}
     return dataclasses.replace(setup, extras={"vectors": vectors, "hands_over": hands_over})

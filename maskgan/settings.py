@@ -1,5 +1,7 @@
 """The settings of MaskGAN's training, filling, scoring and augmentation."""
 
+from typing import ClassVar
+
 from guider.errors import UserError
 from guider.runs.judge_settings import CLASSIFIER_DESIGN, ClassifierSettings
 from guider.runs.options import changed, data_option, idle_if, length_option, option, path_option
@@ -9,6 +11,7 @@ from guider.runs.settings import (
     Columns,
     SamplingSettings,
 )
+from guider.runs.small_corpora import BySize
 
 STAGES = ("lm", "generator", "discriminator", "adversarial")
 
@@ -16,6 +19,17 @@ STAGES = ("lm", "generator", "discriminator", "adversarial")
 
 
 class MaskGanSettings(AdversarialSettings, Columns):
+    # The language model has all but overfitted a small text, so only the labels learn much more.
+    small_corpora: ClassVar[BySize] = {
+        35_000: {"dropout": 0.65, "lm_steps": 300, "generator_pretrain_steps": 75,
+                 "learning_rate": 1e-5},
+        170_000: {"dropout": 0.55, "lm_steps": 1100, "generator_pretrain_steps": 240,
+                  "learning_rate": 3e-5},
+        850_000: {"dropout": 0.3, "lm_steps": 4000, "generator_pretrain_steps": 1200,
+                  "learning_rate": 3e-4},
+        3_000_000: {},
+    }
+
     dataset: str | None = option(None, "A named data set.", choices=("imdb",))
     train_file: str | None = data_option("Your own table of texts and labels, or plain text.")
     vocab_size: int = option(10_000, "The most words in the vocabulary.", low=1, high=500_000)
@@ -60,6 +74,7 @@ class MaskGanSettings(AdversarialSettings, Columns):
     adversarial_steps: int = length_option(250, "The most generator steps of that stage.")
     lm_learning_rate: float = option(3e-3, "The language model's peak rate.", low=0, high=1)
     learning_rate: float = option(1e-3, "The generator's, in pretraining.", low=0, high=1)
+    least_label_rate: float = option(1e-3, "Its label embeddings', if that is more.", low=0, high=1)
     policy_learning_rate: float = changed(AdversarialSettings, "policy_learning_rate", 3e-4)
     discriminator_learning_rate: float = option(2e-3, "In both its stages.", low=0, high=1)
     critic_learning_rate: float = option(5e-3, "In both its stages.", low=0, high=1)

@@ -89,6 +89,8 @@ class GeneratorPretraining(Stage):
         self.batches = training.masked_batches(self.name, settings.label_dropout)
         self.validate_each_epoch(training.epoch_steps)
         self.trains(training.model.generator, rate=settings.learning_rate)
+        (adam,), rate = self.optimizers, max(settings.learning_rate, settings.least_label_rate)
+        adam.own_rates = {name: rate for name in adam.weights if ".label_" in name}
 
     def fall_back(self) -> str:
         self.training.model.fill_as_language_model()

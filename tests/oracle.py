@@ -41,9 +41,11 @@ class Oracle:
         return x @ self.w[f"{name}.kernel"] + self.w[f"{name}.bias"]
 
     def embed(self, name, word):
-        """A word is an id, or a mixture of them."""
+        """A word is an id, or in floats a mixture of them."""
         table = self.w[f"{name}.table"]
-        return (word @ table if np.ndim(word) else table[word]) * np.sqrt(table.shape[1])
+        return (word @ table if np.asarray(word).dtype.kind == "f" else table[word]) * np.sqrt(
+            table.shape[1]
+        )
 
     def lstm(self, name, x, state):
         hidden, memory = state

@@ -24,7 +24,7 @@ MISTAKES = [
     ("train", "--batch_size=many", "--batch_size=many"),
     ("train", "--dropout=nan", "--dropout must be"),
     ("train", "--max_minutes=inf", "--max_minutes must be"),
-    ("train", "--model=gpt", "Choose from: gmgan, vae_g, seqgan, mle"),
+    ("train", "--model=gpt", "Choose from: gmgan, vae_g, seqgan, leakgan"),
     ("train", "--model=seqgan --reward=final", "--reward would have no effect with --model=seqgan"),
     ("train", "--model=seqgan --discount=.5", "--discount would have no effect"),
     ("train", "--dataset=yelp --discount=.5", "--discount is for --task=text or caption"),

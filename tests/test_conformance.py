@@ -15,11 +15,10 @@ from tests.jobs import METHODS
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 _ALWAYS = {"gmgan", "textgan"}  # whose losses need the whole batch in different ways
+_LIKE_OTHERS = {"mle", "vae", "vae_g", "no_code", "seqgan", "maligan", "gsgan"}
 
 
-@pytest.fixture(
-    scope="module", params=toy.thorough(METHODS, but=METHODS.keys() - {"vae_g", "vae", "no_code"})
-)
+@pytest.fixture(scope="module", params=toy.thorough(METHODS, but=METHODS.keys() - _LIKE_OTHERS))
 def method(request, toy_file, tmp_path_factory):
     """Its options, and a finished run. Beside it is what a kill near its end would leave."""
     path, step = tmp_path_factory.mktemp(request.param) / "run", Stage.step

@@ -9,7 +9,14 @@ from guider.jobs.text.model import TextPolicy
 from guider.jobs.text.sampling import CHUNK, Sampler
 from guider.nn import devices
 from guider.nn.beam import beam_search
-from guider.nn.decoding import NEVER_WRITTEN, Choice, Decoder, decode, draw, write_freely
+from guider.nn.decoding import (
+    NEVER_WRITTEN,
+    Choice,
+    Decoder,
+    decode,
+    draw,
+    write_freely,
+)
 from guider.nn.noise import Noise
 from guider.nn.precision import compiled
 from tests import oracle
@@ -120,7 +127,8 @@ def test_a_sample_depends_on_neither_the_width_nor_its_share_of_the_batch(
         slow_samples(guided, guided.prior(whole).numpy(), whole.uniform("words", 18), 9)
     )
     for first, size, longest in [(0, 70, 8), (0, 70, 13), (3, 37, 5), (69, 1, 8)]:
-        ids, _ = TextPolicy(guided, longest).write(Noise(whole.key, 70, first, size))
+        (policy := TextPolicy(guided, longest)).bars = NEVER_WRITTEN
+        ids = policy.sample({}, Noise(whole.key, 70, first, size))["samples"]
         np.testing.assert_array_equal(ids[:, :9], expected[first : first + size, : longest + 1])
 
 
@@ -158,7 +166,8 @@ def test_the_policys_probabilities_are_the_samplers(gate):
     model.generator.bias.assign_add(3 * tf.one_hot(END, 9))  # so that barring it matters
     code = tf.ones([20_000, 3])
     noise = Noise.whole(0, 0, len(code))
-    ids = compiled(lambda code: write_freely(model.decoder(code, 2), 1, noise), "float32")(code)
+    bars = TextPolicy(model, 1).bars
+    ids = compiled(lambda x: write_freely(model.decoder(x, 2), 1, noise, bars), "float32")(code)
     kinds, which = np.unique(ids, axis=0, return_inverse=True)
     code = code[: len(kinds)]
     prediction = model.writer.predictor.plan(kinds, code).prediction

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from guider.data.sentences import Sentences
-from guider.data.vocabulary import END, PAD
+from guider.data.vocabulary import END, MASK, PAD, START
 from guider.engine.checkpoints import snapshot
 from guider.engine.step import Batch
 from guider.jobs.text.likelihood import Likelihood
@@ -292,6 +292,7 @@ def test_equation_14_from_the_flags_to_the_gradient(toy_file, options):
         return values * oracle.sigmoid(now.discriminate(words))
 
     def chosen(slow):
+        slow.barred = PAD, START, MASK  # and not the unknown word, which real text has
         return by_word(lambda x, z: slow.sampling_distributions(x, z)[np.arange(len(x)), x])
 
     discount, log_ratios = options["discount"], chosen(now) - chosen(start)

@@ -105,7 +105,7 @@ def test_the_transformer_resumes_to_the_same_weights(
 def test_the_transformer_scores_exactly_and_has_no_latent_code(transformer_run):
     run = api.load(transformer_run, generator=Transformer)
     assert 0.6 < sum(np.exp(score.log_likelihood) for score in run.score(TEXT)) <= 1
-    with pytest.raises(api.UserError, match="--model=mle has no latent code"):
+    with pytest.raises(api.UserError, match="run of mle has no latent code"):
         run.encode(TEXT)
 
 

@@ -27,7 +27,7 @@ class Trained:
         self.path = self.job.api.train(**self.options, run_dir=folder / "parent")
 
 
-@pytest.fixture(scope="module", params=toy.thorough(JOBS, but=["text", "caption"]))
+@pytest.fixture(scope="module", params=toy.thorough(JOBS, but=["text"]))
 def parent(request, tmp_path_factory):
     return Trained(request.param, tmp_path_factory.mktemp(request.param))
 
@@ -98,7 +98,8 @@ def test_other_data_fine_tunes_and_the_run_needs_its_parent_no_more(parent, tmp_
     assert (new.stage, new.step) == (old.stage, old.step)
     rows = [*range(FIRST_WORD), *new.stored.vocabulary.encode(known)]
     before, after = weights(copy, old.stage), weights(run, "start")
-    indexed = [name for name in before if len(before[name]) == len(rows) != len(after[name])]
+    indexed = [name for name in before if before[name].shape[:1] == (len(rows),)]
+    indexed = [name for name in indexed if name in after and len(after[name]) != len(rows)]
     for name in [name for name in indexed if name.endswith(("table", "generator.bias"))]:
         np.testing.assert_array_equal(after[name][rows], before[name])
     (zebra,) = new.stored.vocabulary.encode(["zebra"])

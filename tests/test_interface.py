@@ -111,12 +111,10 @@ def test_a_misspelt_keyword_gets_a_suggestion(gmgan):
         gmgan.generate(temprature=0.5)
 
 
-def test_result_types_list_every_key(gmgan, captioner, lines, tmp_path):
-    sweep = {"sweep": True, "temperatures": [1], "judge_steps": 1, "judge_dir": tmp_path}
-    text = gmgan.evaluate(num_samples=20, importance_samples=1, **sweep)
+def test_result_types_list_every_key(gmgan, captioner, lines):
+    text = gmgan.evaluate(num_samples=20, importance_samples=1, summary=True)
     for scores, kind in (
         (text, results.TextScores),
-        (text["sweep"][0], results.SampleScores),
         (text["real_text"], results.SampleScores),
         (api.score(lines[:9], lines[9:], lines), results.SampleScores),
         (captioner.evaluate(), results.CaptionScores),

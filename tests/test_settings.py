@@ -9,14 +9,15 @@ from tests.jobs import JOBS
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
-BASELINES = "leakgan", "rankgan", "maligan", "gsgan", "textgan", "cot", "vae"
-VARIANTS = [
-    ("text", {}), ("text", {"model": "seqgan"}), ("text", {"model": "mle"}),
-    ("text", {"reward": "feature"}), ("caption", {}),
+OTHERS = "seqgan", "mle", "leakgan", "rankgan", "maligan", "gsgan", "textgan", "cot", "vae"
+FURTHER = [
+    *(("text", {"model": model}) for model in OTHERS),
+    ("text", {"reward": "feature"}),
     ("caption", {"model": "ae", "features": "resnet"}),
-    ("style", {}), ("style", {"policy_steps": 0}), ("maskgan", {}),
-]  # fmt: skip
-VARIANTS += [pytest.param("text", {"model": x}, marks=pytest.mark.thorough) for x in BASELINES]
+    ("style", {"policy_steps": 0}),
+]
+VARIANTS = [(job, {}) for job in JOBS]
+VARIANTS += [pytest.param(*variant, marks=pytest.mark.thorough) for variant in FURTHER]
 # These say where things are, and are read only if the data is there.
 PLACES = {"task", "data_dir", "extractor", "images"}
 NAMES_OF_CODE = {"user_reward"}  # for the record only

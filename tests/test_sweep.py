@@ -1,12 +1,13 @@
 """Temperature sweeps, the language-model scores, and the experiment that compares models."""
 
 import json
+import typing
 
 import numpy as np
 import pytest
 
 from experiments import text as experiment
-from guider import api, evaluate
+from guider import api, evaluate, results
 from guider.jobs.text.judges import TextJudges
 from guider.jobs.text.run import StoredTextRun
 from guider.metrics.temperature import just_below
@@ -38,6 +39,8 @@ def test_a_sweep_has_a_row_for_real_text_and_for_each_temperature(stored_runs, c
     cold, own, hot = swept["sweep"]
     assert [row["temperature"] for row in swept["sweep"]] == [0.3, 1, 2]
     assert own.items() <= swept.items()
+    assert swept.keys() <= typing.get_type_hints(results.TextScores).keys()
+    assert own.keys() <= typing.get_type_hints(results.SampleScores).keys()
     alone = run.evaluate(**how, temperature=2)
     assert (hot["bleu_4"], hot["self_bleu_4"]) == (alone["bleu_4"], alone["self_bleu_4"])
     assert cold["self_bleu_4"] > hot["self_bleu_4"]
@@ -69,6 +72,7 @@ def test_the_reverse_gain_is_read_off_the_curve_and_never_beyond_it():
     assert experiment.reverse_lm_gains(curve, seeds | {"lm_score": [3, 4.5]}) is None
 
 
+@pytest.mark.thorough
 def test_the_papers_experiment_runs_at_a_small_size(toy_file, tmp_path, capsys, monkeypatch):
     small = toy.TINY | {"train_file": toy_file, "run_dir": tmp_path, "max_steps": 2, "seeds": 1}
     small |= {"at_self_bleu": 0.2, "num_samples": 50, "judge_steps": 2, "temperatures": "1"}

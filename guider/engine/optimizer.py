@@ -23,6 +23,7 @@ class Adam:
         self, name: str, weights: Weights, rate: float, clip_norm: float, lasting: bool = False
     ) -> None:
         self.weights, self.rate, self.clip_norm, self.lasting = weights, rate, clip_norm, lasting
+        self.own_rates: dict[str, float] = {}  # of weights that do not learn at `rate`
         self._steps = tf.Variable(0.0, trainable=False)
         self._moments = {
             key: [tf.Variable(tf.zeros(weight.shape), trainable=False) for _ in range(2)]
@@ -59,14 +60,16 @@ class Adam:
         shrink = self.clip_norm / tf.maximum(norm, self.clip_norm)
         steps = self._steps + 1
         decay = 1.0 if self.lasting else 1 - 0.98 * fraction
-        rate = self.rate * tf.minimum(1.0, steps / _WARM_UP_STEPS) * decay
+        warm_up = tf.minimum(1.0, steps / _WARM_UP_STEPS)
+        rates = {peak: peak * warm_up * decay for peak in (self.rate, *self.own_rates.values())}
+        shared = {"beta1": BETA_1, "beta2": BETA_2, "epsilon": EPSILON}
+        shared |= {"beta1_power": BETA_1**steps, "beta2_power": BETA_2**steps}
         # Every replica makes the same update to its own copy, which `handle` names.
         tf.raw_ops.AssignVariableOp(resource=self._steps.handle, value=steps)
         for (key, weight), gradient in zip(self.weights.items(), gradients, strict=True):
             mean, square = self._moments[key]
             tf.raw_ops.ResourceApplyAdam(
                 var=weight.handle, m=mean.handle, v=square.handle, grad=gradient * shrink,
-                lr=rate, beta1=BETA_1, beta2=BETA_2, epsilon=EPSILON,
-                beta1_power=BETA_1**steps, beta2_power=BETA_2**steps,
+                lr=rates[self.own_rates.get(key, self.rate)], **shared,
             )  # fmt: skip
         return norm

@@ -19,8 +19,15 @@ from guider.nn.generator import Generator
 from guider.nn.layers import Network
 from guider.nn.noise import NO_DROPOUT, Dropout, Noise
 from guider.nn.softmax import Logits, log_probabilities, sampled_likelihood
+from guider.runs.judge_settings import JudgeSettings
+from guider.runs.small_corpora import BySize, fitted
 
 _SOFTMAX_SAMPLES = 1000
+_SMALL_CORPORA: BySize = {
+    20_000: {"dropout": 0.5, "steps": 250},
+    100_000: {"dropout": 0.35, "steps": 800},
+    600_000: {},
+}
 
 
 class Judge(Network, abc.ABC):
@@ -42,6 +49,10 @@ class Judge(Network, abc.ABC):
 
     @abc.abstractmethod
     def measure(self, documents: Documents) -> Validation: ...
+
+    def suit(self, text: Documents, steps: int) -> int:
+        """Sets its dropout for that much text, and gives how many of the `steps` to plan for."""
+        return steps
 
     def over(self, documents: Documents) -> np.ndarray:
         batches = list(scoring_batches(documents.texts.lengths))
@@ -100,6 +111,15 @@ class LanguageModel(Judge):
         self.labels = labels
         self.generator = Generator(words, size // 2, size, tied=True, latent=labels, name=name)
 
+    def suit(self, text: Documents, steps: int) -> int:
+        usual = {
+            "dropout": LanguageModel.dropout_rate,
+            "steps": JudgeSettings.default("judge_steps"),
+        }
+        own = fitted(_SMALL_CORPORA, usual, len(text.texts.ids))
+        self.dropout_rate = own.get("dropout", usual["dropout"])
+        return min(steps, own.get("steps", steps))
+
     def _logits(self, ids: tf.Tensor, labels: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Logits:
         return self.generator(ids, tf.one_hot(labels - 1, self.labels), None, dropout=dropout)
 
@@ -132,7 +152,8 @@ class JudgeTraining(Stage):
     def __init__(
         self, judge: Judge, train: Documents, valid: Documents, steps: int, cluster: Cluster
     ) -> None:
-        self.name, self.judge, self.steps = judge.name, judge, steps
+        """With 0 `steps`, the caller sets them, and the judge keeps its usual dropout."""
+        self.name, self.judge, self.steps = judge.name, judge, steps and judge.suit(train, steps)
         super().__init__(cluster)
         self.trains(judge, rate=judge.learning_rate)
         self.read_from(train, valid)

@@ -78,7 +78,7 @@ FROZEN_DEFAULTS["text"] |= _OWN_REWARD | {
 }
 FROZEN_DEFAULTS["caption"] |= _OWN_REWARD
 FROZEN_DEFAULTS["style"] |= _OWN_REWARD
-FROZEN_DEFAULTS["maskgan"] |= {"kl_weight": 0.0}
+FROZEN_DEFAULTS["maskgan"] |= {"kl_weight": 0.0, "least_label_rate": 0.0}
 
 _AS_IT_IS = {"layout": "plain", "missing_labels": ""}
 FROZEN_DEFAULTS["text"] |= {"layout": "plain", "text_column": "text"}

@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from guider.data.examples import MISSING_LABELS, Example, read_examples, read_texts
 from guider.data.layout import LAYOUTS
 from guider.data.tokenizers import TOKENIZERS, Tokenizer, lacks_spaces
 from guider.errors import UserError
-from guider.runs.corpus_size import CorpusSize
 from guider.runs.folder import RunFolder
 from guider.runs.options import Options, data_option, option, path_option
+from guider.runs.small_corpora import BySize, fitted
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +136,8 @@ class TrainingSettings(Options):
 class RunSettings(DataSettings, TrainingSettings):
     """Those of a job's run."""
 
+    small_corpora: ClassVar[BySize]
+
     model: str = option("", "The method.")
 
     @property
@@ -151,9 +153,12 @@ class RunSettings(DataSettings, TrainingSettings):
         """Other defaults that these settings call for."""
         return {}
 
-    def for_corpus(self, size: CorpusSize) -> dict[str, Any]:
-        """Other defaults that a small corpus calls for."""
-        return {}
+    def for_corpus(self, words: int) -> dict[str, Any]:
+        """Other defaults that a corpus of so few training words calls for."""
+        usual = {name: self.default(name) for name in self.names()}
+        return fitted(
+            self.small_corpora, usual, words, dict(self)["hidden_size"] / usual["hidden_size"]
+        )
 
     def folder(self) -> RunFolder:
         folder = RunFolder(self.run_dir or Path("runs", f"{self.data_name}-{self.model}"))

@@ -13,7 +13,6 @@ from guider.data.text_cache import TextCache
 from guider.data.tokenizers import Tokenizer
 from guider.data.vocabulary import Vocabulary
 from guider.errors import UserError
-from guider.runs.corpus_size import CorpusSize
 from guider.runs.folder import Arrays, RunFolder
 from guider.runs.options import no_effect
 from guider.runs.parent import Parent, Start, check_same_parent
@@ -141,26 +140,27 @@ class Request(Generic[Settings]):
         self.settings: Settings = settings_type(**settings_type.own(implied) | options)
         self._fixed = {*implied, *options}
 
-    def _fit_to(self, size: CorpusSize) -> None:
+    def _fit_to(self, words: int) -> None:
         """The defaults of a new run."""
         settings, fixed = self.settings, self._fixed | self.settings.unused().keys()
-        fitted = settings.own(settings.for_corpus(size))
+        fitted = settings.for_corpus(words)
         changes = {k: v for k, v in fitted.items() if k not in fixed and v != getattr(settings, k)}
         if changes:
             flags = " ".join(f"--{name}={value}" for name, value in changes.items())
-            log.info("For a corpus of %d words, the defaults are %s.", size.words, flags)
+            log.info("For a corpus of %d words, the defaults are %s.", words, flags)
             self.settings = settings.replace(**changes)
 
     def setup(
         self,
         corpus: Corpus,
-        size: CorpusSize,
+        words: int,
         store_held_out: Callable[[], None],
         training_data: Callable[[], Arrays] = dict,
         labels: Sequence[str] = (),
         probes: tuple[Sequence[Words], Sequence[str] | None] = ((), None),
     ) -> Setup:
-        """`probes` are validation texts and their sources, to try a user's reward on."""
+        """`words` counts the training text's. `probes` are validation texts and their sources, to
+        try a user's reward on."""
 
         def store_data() -> None:
             store_held_out()
@@ -172,7 +172,7 @@ class Request(Generic[Settings]):
             self.folder.write_arrays(TRAINING_DATA, training_data() | marks)
 
         if not self._resumed:
-            self._fit_to(size)
+            self._fit_to(words)
         parent, inherited, start, fingerprint = None, [], None, None
         if self._resumed:
             parent, inherited = (self._resumed.description[key] for key in ("parent", "inherited"))

@@ -149,7 +149,11 @@ def test_pretraining_learns_to_say_what_is_there(features, caption_files):
 
 
 @pytest.mark.parametrize(
-    ("model", "metric", "baseline"), [("gmst", "cider", "samples"), ("scst", "bleu4", "greedy")]
+    ("model", "metric", "baseline"),
+    [
+        ("gmst", "cider", "samples"),
+        pytest.param("scst", "bleu4", "greedy", marks=pytest.mark.thorough),
+    ],
 )
 def test_the_reward_alone_improves_a_weak_captioner(model, metric, baseline, caption_files):
     job = toy.job(

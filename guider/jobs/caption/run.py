@@ -22,7 +22,6 @@ from guider.jobs.caption.features import (
 )
 from guider.jobs.caption.files import by_split, read_captions
 from guider.jobs.caption.settings import CaptionDataSettings, CaptionSettings
-from guider.runs.corpus_size import CorpusSize
 from guider.runs.folder import RunFolder
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
@@ -103,8 +102,8 @@ def set_up(request: Request[CaptionSettings]) -> Setup:
 
     images = corpus.held_out["valid"].images
     probes = [image.captions[0] for image in images], [image.name for image in images]
-    size = CorpusSize(len(corpus.captions.ids), len(corpus.captions))
-    return request.setup(corpus, size, store_data, probes=probes)
+    words = len(corpus.captions.ids)
+    return request.setup(corpus, words, store_data, probes=probes)
 
 
 class StoredCaptionRun(StoredRun[CaptionSettings]):

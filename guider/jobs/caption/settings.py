@@ -1,5 +1,7 @@
 """The settings of image captioning: its data, its model, decoding and scoring."""
 
+from typing import ClassVar
+
 from guider.data.tokenizers import TOKENIZERS
 from guider.errors import UserError
 from guider.jobs.caption.datasets import CAPTION_SETS
@@ -15,6 +17,7 @@ from guider.runs.options import (
     path_option,
 )
 from guider.runs.settings import DataSettings, OwnRewardSettings, PolicySettings, RewardSettings
+from guider.runs.small_corpora import BySize
 from guider.runs.writer_settings import (
     GUIDER_SETTINGS,
     TASK_HELP,
@@ -47,6 +50,8 @@ class CaptionDataSettings(DataSettings):
 
 
 class CaptionSettings(CaptionDataSettings, RewardSettings, FeatureRewardSettings):
+    small_corpora: ClassVar[BySize] = {50_000: {"dropout": 0.5, "epochs": 12}, 300_000: {}}
+
     model: str = option(
         "gmst", "ae is a plain LSTM and ae_g adds the guider. scst and gmst then add RL, "
         "without and with the feature-matching reward.", choices=("gmst", "scst", "ae_g", "ae"))

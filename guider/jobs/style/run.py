@@ -21,7 +21,6 @@ from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.jobs.style.datasets import PUBLISHED_SENTENCES, STYLE_SETS, StyleFiles
 from guider.jobs.style.settings import StyleDataSettings, StyleSettings
-from guider.runs.corpus_size import CorpusSize
 from guider.runs.samples import SHOWN, Sample
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
@@ -162,8 +161,8 @@ def set_up(request: Request[StyleSettings]) -> Setup:
     probes = valid, list(map(corpus.tokenizer.join, valid)) if request.plugins.rewards else None
     # The judges learn from the training text.
     train = corpus.splits["train"]
-    size = CorpusSize(len(train.texts.ids), len(train))
-    return request.setup(corpus, size, store_data, train.as_arrays, corpus.label_names, probes)
+    words = len(train.texts.ids)
+    return request.setup(corpus, words, store_data, train.as_arrays, corpus.label_names, probes)
 
 
 class StoredStyleRun(StoredRun[StyleSettings]):

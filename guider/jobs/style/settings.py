@@ -1,6 +1,7 @@
 """The settings of style transfer: its data, its model, its judges and scoring."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from guider.data.files import user_path
 from guider.data.tables import folded
@@ -23,6 +24,7 @@ from guider.runs.settings import (
     PolicySettings,
     RewardSettings,
 )
+from guider.runs.small_corpora import BySize
 from guider.runs.writer_settings import TASK_HELP, GuiderSettings
 
 _KEEP_FACTS = "Keep numbers, names and words that mark no style"
@@ -70,6 +72,13 @@ class StyleDataSettings(Columns, DataSettings):
 
 
 class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
+    small_corpora: ClassVar[BySize] = {
+        10_000: {"dropout": 0.45, "least_pretrain_steps": 200},
+        50_000: {"dropout": 0.3, "least_pretrain_steps": 600},
+        250_000: {"dropout": 0.15},
+        750_000: {},
+    }
+
     model: str = option(
         "guider", "no_guider is the ablation, in which the generator is given the label itself.",
         choices=("guider", "no_guider"))

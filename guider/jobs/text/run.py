@@ -18,7 +18,6 @@ from guider.jobs.text.datasets import DATASETS
 from guider.jobs.text.methods import METHODS, method_type
 from guider.jobs.text.oracle import Oracle
 from guider.jobs.text.settings import TextDataSettings, TextSettings
-from guider.runs.corpus_size import CorpusSize
 from guider.runs.plugins import Plugins
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
@@ -72,8 +71,8 @@ def set_up(request: Request[TextSettings]) -> Setup:
         if corpus.oracle:
             request.folder.write_arrays(_ORACLE, corpus.oracle.arrays)
 
-    size = CorpusSize(len(corpus.train.ids), len(corpus.train))
-    return request.setup(corpus, size, store_data, probes=(corpus.held_out["valid"], None))
+    words = len(corpus.train.ids)
+    return request.setup(corpus, words, store_data, probes=(corpus.held_out["valid"], None))
 
 
 class StoredTextRun(StoredRun[TextSettings]):

@@ -23,6 +23,7 @@ from guider.runs.settings import (
     SamplingSettings,
     TextColumn,
 )
+from guider.runs.small_corpora import BySize
 from guider.runs.writer_settings import TASK_HELP, GeneratorSettings
 
 # fmt: off
@@ -53,6 +54,12 @@ class TextSettings(TextDataSettings, RunSettings, GeneratorSettings):
     # Methods of one kind can take over each other's generator, or each other's discriminator.
     generator_kind: ClassVar[str] = "plain"
     discriminator_kind: ClassVar[str] = "classifier"
+    small_corpora: ClassVar[BySize] = {
+        20_000: {"dropout": 0.7, "epochs": 20, "learning_rate": 0.004},
+        100_000: {"dropout": 0.6, "epochs": 20, "learning_rate": 0.005},
+        500_000: {"dropout": 0.4, "epochs": 15},
+        1_200_000: {},
+    }
 
     model: str = option(
         "gmgan", "gmgan; vae_g, which is GMGAN before RL; mle, a plain LSTM; the baselines vae, "
