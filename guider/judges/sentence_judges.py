@@ -24,9 +24,9 @@ from guider.runs.small_corpora import BySize, fitted
 
 _SOFTMAX_SAMPLES = 1000
 _SMALL_CORPORA: BySize = {
-    20_000: {"dropout": 0.5, "steps": 250},
-    100_000: {"dropout": 0.35, "steps": 800},
-    600_000: {},
+    20_000: {"dropout": 0.65, "steps": 300},
+    100_000: {"dropout": 0.5, "steps": 800},
+    800_000: {},
 }
 
 
