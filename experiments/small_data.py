@@ -79,7 +79,7 @@ JOBS = {
     ),
 }  # fmt: skip
 TUNED_ON = {"text": "sotu", "maskgan": "imdb_openings", "style": "yelp"}
-NOT_TUNED_ON = {"text": "news", "maskgan": "yelp", "style": "sotu"}
+NOT_TUNED_ON = {"text": "news", "maskgan": "sotu", "style": "sotu"}
 ROWS = {
     f"{job}_{texts}": (job, corpus, texts)
     for texts in (1000, 5000, 25_000)

@@ -59,8 +59,10 @@ def set_up(request: Request[MaskGanSettings], corpus: LabelledCorpus | None = No
 
     # Of the training text, scoring needs only the labelled part, for its classifiers.
     train = data.splits["train"]
-    words = len(train.texts.ids)
-    setup = request.setup(data, words, store_data, train.labelled().as_arrays, data.label_names)
+    words, windows = len(train.texts.ids), len(train.tiles(settings.length)[0])
+    setup = request.setup(
+        data, words, store_data, train.labelled().as_arrays, data.label_names, examples=windows
+    )
     # The language model's weights must not replace a generator that the parent has trained.
     hands_over = set((setup.parent or {}).get("stages", [])) <= {"lm"}
     return dataclasses.replace(setup, extras={"vectors": vectors, "hands_over": hands_over})

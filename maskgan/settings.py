@@ -1,6 +1,6 @@
 """The settings of MaskGAN's training, filling, scoring and augmentation."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from guider.errors import UserError
 from guider.runs.judge_settings import CLASSIFIER_DESIGN, ClassifierSettings
@@ -14,19 +14,20 @@ from guider.runs.settings import (
 from guider.runs.small_corpora import BySize
 
 STAGES = ("lm", "generator", "discriminator", "adversarial")
+_USUAL_WINDOW = 34  # words, for which the steps of `small_corpora` are given
 
 # fmt: off
 
 
 class MaskGanSettings(AdversarialSettings, Columns):
-    # The language model has all but overfitted a small text, so only the labels learn much more.
+    # The language model has all but overfitted a small text, so the generator goes on gently.
     small_corpora: ClassVar[BySize] = {
         35_000: {"dropout": 0.65, "lm_steps": 300, "generator_pretrain_steps": 75,
-                 "learning_rate": 1e-5},
+                 "learning_rate": 2e-4},
         170_000: {"dropout": 0.55, "lm_steps": 1100, "generator_pretrain_steps": 240,
-                  "learning_rate": 3e-5},
+                  "learning_rate": 2e-4},
         850_000: {"dropout": 0.3, "lm_steps": 4000, "generator_pretrain_steps": 1200,
-                  "learning_rate": 3e-4},
+                  "learning_rate": 4e-4},
         3_000_000: {},
     }
 
@@ -106,6 +107,12 @@ class MaskGanSettings(AdversarialSettings, Columns):
             | idle_if(self.stop_on != "perplexity", "without --stop_on=perplexity",
                       "perplexity_tolerance")
         )
+
+    def for_corpus(self, words: int, examples: int = 0) -> dict[str, Any]:
+        """Short texts leave their windows part empty, so they take more steps."""
+        found, stretch = super().for_corpus(words), max(_USUAL_WINDOW * examples / words, 1)
+        steps = found.keys() & self.lengths().keys()
+        return found | {key: min(round(found[key] * stretch), self.default(key)) for key in steps}
 
     @property
     def policy_stage(self) -> str:

@@ -7,6 +7,7 @@ from guider.jobs.table import JOBS
 from guider.runs.folder import RunFolder
 from guider.runs.small_corpora import fitted
 from maskgan import api as maskgan_api
+from maskgan.settings import MaskGanSettings
 from maskgan.stages import GeneratorPretraining
 from tests import toy
 from tests.maskgan import toy as maskgan_toy
@@ -59,3 +60,10 @@ def test_an_in_filler_that_is_worse_than_its_language_model_is_not_kept(
     assert kept["perplexity"] == pytest.approx(kept["lm_perplexity"], 1e-4)
     opened = maskgan_api.load(folder).evaluate(classifier_steps=0, split="valid")
     assert opened["infill_perplexity"] == pytest.approx(kept["perplexity"], 0.05)
+
+
+def test_maskgan_takes_more_steps_on_short_texts():
+    settings = MaskGanSettings()
+    full, short = (settings.for_corpus(34_000, texts) for texts in (1000, 4000))
+    assert (short["lm_steps"], short["dropout"]) == (4 * full["lm_steps"], full["dropout"])
+    assert settings.for_corpus(2_000_000, 400_000)["lm_steps"] == settings.lm_steps

@@ -153,8 +153,8 @@ class RunSettings(DataSettings, TrainingSettings):
         """Other defaults that these settings call for."""
         return {}
 
-    def for_corpus(self, words: int) -> dict[str, Any]:
-        """Other defaults that a corpus of so few training words calls for."""
+    def for_corpus(self, words: int, examples: int = 0) -> dict[str, Any]:
+        """Other defaults that a corpus of so few training words and examples calls for."""
         usual = {name: self.default(name) for name in self.names()}
         return fitted(
             self.small_corpora, usual, words, dict(self)["hidden_size"] / usual["hidden_size"]

@@ -140,10 +140,10 @@ class Request(Generic[Settings]):
         self.settings: Settings = settings_type(**settings_type.own(implied) | options)
         self._fixed = {*implied, *options}
 
-    def _fit_to(self, words: int) -> None:
+    def _fit_to(self, words: int, examples: int) -> None:
         """The defaults of a new run."""
         settings, fixed = self.settings, self._fixed | self.settings.unused().keys()
-        fitted = settings.for_corpus(words)
+        fitted = settings.for_corpus(words, examples)
         changes = {k: v for k, v in fitted.items() if k not in fixed and v != getattr(settings, k)}
         if changes:
             flags = " ".join(f"--{name}={value}" for name, value in changes.items())
@@ -158,6 +158,7 @@ class Request(Generic[Settings]):
         training_data: Callable[[], Arrays] = dict,
         labels: Sequence[str] = (),
         probes: tuple[Sequence[Words], Sequence[str] | None] = ((), None),
+        examples: int = 0,
     ) -> Setup:
         """`words` counts the training text's. `probes` are validation texts and their sources, to
         try a user's reward on."""
@@ -172,7 +173,7 @@ class Request(Generic[Settings]):
             self.folder.write_arrays(TRAINING_DATA, training_data() | marks)
 
         if not self._resumed:
-            self._fit_to(words)
+            self._fit_to(words, examples)
         parent, inherited, start, fingerprint = None, [], None, None
         if self._resumed:
             parent, inherited = (self._resumed.description[key] for key in ("parent", "inherited"))
