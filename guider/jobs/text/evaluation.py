@@ -42,8 +42,9 @@ class SampleScorer:
         self._fingerprints = run.fingerprints()
         compared = settings.sweep or settings.at_self_bleu is not None
         self._set_size = settings.self_bleu_samples or (SELF_BLEU_SET if compared else None)
-        texts = list(map(run.tokenizer.join, self.references))
-        self._outside = OutsideJudges(settings, texts) if settings.outside else None
+        self._outside: OutsideJudges | None = None
+        if settings.outside:
+            self._outside = OutsideJudges(settings, list(map(run.tokenizer.join, self.references)))
 
     def temperature(self) -> float:
         """As given, or one at which self-BLEU-4 is at most --at_self_bleu, and close to it."""
