@@ -175,7 +175,7 @@ def decode(
         return tf.while_loop(lambda place, *_: place < chunk, write_word, (0, given, *carried))[1:]
 
     def write_blocks(index: tf.Tensor, given: tf.Tensor, draws: tf.Tensor, carried: tuple) -> tuple:
-        size = _block_size(batch, rows_at_once or batch)
+        size = block_size(batch, rows_at_once or batch)
         going = _going(carried[0]) & (given[:, 0] != PAD)
         # Rows with gaps first, then the others that are going, so that whole blocks skip work.
         rank = tf.where(going, tf.where(tf.reduce_any(given == MASK, 1), 0, 1), 2)
@@ -207,7 +207,7 @@ def decode(
     return tf.reshape(tf.transpose(text, [1, 0, 2]), [batch, chunks * chunk])[:, :width]
 
 
-def _block_size(batch: int, most: int) -> int:
+def block_size(batch: int, most: int) -> int:
     """One that divides the batch, and leaves several blocks to skip."""
     wanted = min(most, max(_FEWEST_ROWS, batch // 4))
     return next(size for size in range(wanted, batch + 1) if batch % size == 0)

@@ -21,10 +21,7 @@ class SentenceCNN(Network):
 
     def features(self, ids: tf.Tensor, embedded: tf.Tensor | None = None) -> tf.Tensor:
         """[B, filters]. Given the words as `embedded`, a gradient can be taken for each."""
-        convolution = self.convolution
-        embedded = convolution.embedding(ids) if embedded is None else embedded
-        taps = convolution.embedded_taps(embedded, ids)
-        return tf.reduce_max(convolution.activations(taps, ids), 1)
+        return tf.reduce_max(self.convolution(ids, embedded), 1)
 
 
 class Discriminator(SentenceCNN):

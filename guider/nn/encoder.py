@@ -40,18 +40,20 @@ class CausalConvolution(Network):
 
     def taps(self, words: tf.Tensor) -> tf.Tensor:
         """[..., window * filters]: W_k e(y) for each k. Padding gives zeros."""
-        return self.embedded_taps(self.embedding(words), words)
-
-    def embedded_taps(self, embedded: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        return product(embedded * weights_of(words != PAD)[..., None], self.kernel)
+        return product(self.embedding(words) * weights_of(words != PAD)[..., None], self.kernel)
 
     def activations(self, taps: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         """[B, T, filters], with zeros for padding."""
         sums = tf.add_n([delayed(tap, k) for k, tap in enumerate(tf.split(taps, self.window, 2))])
         return tf.nn.relu(sums + self.bias) * weights_of(ids != PAD)[:, :, None]
 
-    def call(self, ids: tf.Tensor) -> tf.Tensor:
-        return self.activations(self.taps(ids), ids)
+    def call(self, ids: tf.Tensor, embedded: tf.Tensor | None = None) -> tf.Tensor:
+        """The activations, by one product with each window of words, so that no taps are held."""
+        present = weights_of(ids != PAD)[:, :, None]
+        embedded = (self.embedding(ids) if embedded is None else embedded) * present
+        windows = tf.concat([delayed(embedded, k) for k in range(self.window)], 2)
+        kernel = tf.concat(tf.split(self.kernel, self.window, 1), 0)
+        return tf.nn.relu(product(windows, kernel) + self.bias) * present
 
     def empty_state(self, batch: tf.Tensor | int) -> Tensors:
         """The running maximum, then what earlier words add to each coming activation."""

@@ -60,3 +60,14 @@ def test_compiled_rollouts_agree_with_sampling_after_each_prefix(model):
     assert expected[ids != PAD].std() > 0.02
     np.testing.assert_allclose(found, expected, atol=0.015)
     np.testing.assert_allclose(found[ids == END], expected[ids == END], atol=1e-5)
+
+
+def test_other_sentences_need_no_new_program(model):
+    """An index that depends on the ids would make them constants of the program."""
+    how = model.realness, 50, Noise.whole(0, 0, 2)
+    values = compiled(lambda x: rollouts.rollout_values(TextPolicy(model, 5), x, *how), "float32")
+    first, second = (
+        values.experimental_get_compiler_ir(tf.fill([2, 6], word))(stage="stablehlo")
+        for word in (7, 8)
+    )
+    assert first == second

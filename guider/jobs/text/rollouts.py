@@ -6,17 +6,40 @@ import tensorflow as tf
 
 from guider.data.vocabulary import MASK, PAD, START
 from guider.jobs.text.model import TextPolicy
-from guider.nn.decoding import Choice, decode
+from guider.nn import devices
+from guider.nn.decoding import Choice, block_size, decode
 from guider.nn.noise import Noise
 from guider.nn.sequences import lengths_of, padded_to, scan, swap_batch_and_time
 
 _ROWS_AT_ONCE = 2048
 
+Verdict = Callable[[tf.Tensor], tf.Tensor]
+
+
+def _verdicts(verdict: Verdict, ids: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
+    """At least on the `wanted` rows. A processor reads blocks of like length, with less padding."""
+    (count, width), most = ids.shape, devices.tiling().decoding_rows
+    if most is None or count <= most:
+        return verdict(ids)
+    size, narrow = block_size(count, most), -(-2 * width // 3)
+    lengths = tf.where(wanted, lengths_of(ids), 0)
+    order = tf.argsort(lengths, direction="DESCENDING")
+
+    def read_block(first: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        rows = tf.slice(order, [first], [size])
+        block = tf.gather(ids, rows)
+        fits = tf.reduce_max(tf.gather(lengths, rows)) <= narrow
+        values = tf.cond(fits, lambda: verdict(block[:, :narrow]), lambda: verdict(block))
+        return first + size, tf.tensor_scatter_nd_update(found, rows[:, None], values)
+
+    stop = tf.reduce_sum(tf.cast(wanted, tf.int32))
+    return tf.while_loop(lambda first, _: first < stop, read_block, (0, tf.zeros([count])))[1]
+
 
 def rollout_values(
     policy: TextPolicy,
     samples: tf.Tensor,
-    verdict: Callable[[tf.Tensor], tf.Tensor],
+    verdict: Verdict,
     rollouts: int,
     noise: Noise,
     every: int = 1,
@@ -55,7 +78,8 @@ def rollout_values(
         template, choice = tf.where(times < width - kept, MASK, PAD), Choice(bars=policy.bars)
         rest = decode(decoder.starting_from(start), template, uniform, choice, by_rollout(words))
         moved = tf.gather(rest, tf.maximum(times - kept, 0), batch_dims=1)
-        verdicts = verdict(tf.where(times < kept, sentences, moved))
+        unfinished = kept[:, 0] - every < lengths_of(sentences)
+        verdicts = _verdicts(verdict, tf.where(times < kept, sentences, moved), unfinished)
         means = tf.reduce_mean(tf.reshape(verdicts, [batch, positions, rollouts]), 2)
         return group + 1, state, tf.tensor_scatter_nd_update(values, [[group]], means[None])
 
