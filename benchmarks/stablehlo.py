@@ -1,6 +1,7 @@
 """The compiled pieces of our steps and of stock Keras's, as StableHLO text."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -16,6 +17,8 @@ from guider.jobs.text.sampling import CHUNK, Sampler
 from guider.nn import devices
 
 Pieces = Iterator[tuple[str, str]]  # each one's name and text
+# TensorFlow leaves this one operation outside StableHLO, and JAX on a GPU refuses it.
+_COPY = re.compile(r"mhlo\.copy (%[^ ]+) : (tensor<[^>]*>)")
 
 
 def gpu_tiling() -> Any:
@@ -25,7 +28,8 @@ def gpu_tiling() -> Any:
 
 def _text(function: Any, *arguments: object) -> str:
     tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
-    return function.experimental_get_compiler_ir(*tensors)(stage="stablehlo")
+    text = function.experimental_get_compiler_ir(*tensors)(stage="stablehlo")
+    return _COPY.sub(r"stablehlo.reshape \1 : (\2) -> \2", text)
 
 
 def stage_pieces(stage: Stage) -> Pieces:

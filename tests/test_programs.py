@@ -22,6 +22,7 @@ def test_a_case_is_written_with_fixed_shapes_for_a_gpu_beside_stock_keras(
         assert "?" not in signature
         assert "stablehlo.while" in text
         assert "custom_call" not in text  # which only TensorFlow could run
+        assert "= mhlo." not in text
 
 
 def test_the_gpu_check_says_so_when_there_is_no_gpu(monkeypatch):
