@@ -45,10 +45,23 @@ runs=$(absolute "${GUIDER_RUNS_DIR:-$root/runs}")
 python=${PYTHON:-$root/.venv/bin/python}
 cd "$root"
 
+# TensorFlow lags the newest Python, so .python-version names the last that it is built for.
+make_environment() {
+  local version base
+  version=$(<.python-version)
+  base=python$version
+  "$base" --version &>/dev/null || base=python3
+  "$base" -c "import sys; sys.exit(not (3, 12) <= sys.version_info[:2] <= (${version/./, }))" || {
+    echo "error: this needs a Python from 3.12 to $version. Install python$version." >&2
+    exit 1
+  }
+  "$base" -m venv .venv
+}
+
 # need EXTRA: installs the package with that extra into .venv, unless it is there and up to date.
 need() {
   [[ -z ${PYTHON:-} && ! .venv/has-$1 -nt setup.py ]] || return 0
-  [[ -x $python ]] || python3 -m venv .venv
+  [[ -x $python ]] || make_environment
   "$python" -m pip install --quiet --editable ".[$1]" >&2
   touch ".venv/has-$1"
 }

@@ -1,6 +1,9 @@
 """Every flag file parses, and the papers' own models train, at a small size."""
 
+import os
+import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -54,6 +57,17 @@ def test_the_experiments_are_listed_and_a_wrong_name_is_refused():
     assert all(f"run_{name}()" in script.read_text() for name in names)
     refused = subprocess.run([script, "quickstart", "nope"], capture_output=True, text=True)
     assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (1, "", 1)
+
+
+def test_a_python_that_tensorflow_is_not_built_for_is_refused_in_one_line(tmp_path):
+    script = shutil.copy(toy.ROOT / "run_experiments.sh", tmp_path)
+    (tmp_path / ".python-version").write_text("3.1\n")
+    (tmp_path / "python3").symlink_to(sys.executable)
+    path = {"PATH": f"{tmp_path}{os.pathsep}{os.defpath}"}
+    refused = subprocess.run([script, "test"], env=path, capture_output=True, text=True)
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+    assert refused.stderr.endswith("Install python3.1.\n")
+    assert not (tmp_path / ".venv").exists()
 
 
 def test_a_flag_file_serves_another_model_but_a_typed_flag_must_have_effect(

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -22,7 +21,7 @@ from guider.nn.precision import compiled
 from guider.nn.sequences import weights_of
 
 Columns = dict[str, tf.Tensor | np.ndarray]  # each has a row, or several, for each example
-Losses: TypeAlias = tf.Tensor | Sequence[tf.Tensor]  # one for each optimiser
+type Losses = tf.Tensor | Sequence[tf.Tensor]  # one for each optimiser
 Specs = Mapping[str, tf.TensorSpec]
 
 NO_SPECS: Specs = types.MappingProxyType({})

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from guider.engine.checkpoints import restore
 from guider.engine.policy import Inputs, Policy, PolicyScorer, TextRewards
@@ -14,11 +14,8 @@ from guider.runs.samples import Sample
 from guider.runs.settings import PolicySettings
 from guider.runs.stored import StoredRun
 
-Stored = TypeVar("Stored", bound=StoredRun[Any])
-Model = TypeVar("Model", bound=Network)
 
-
-class TrainedRun(abc.ABC, Generic[Stored, Model]):
+class TrainedRun[Stored: StoredRun[Any], Model: Network](abc.ABC):
     """`stage` and `step` say where its weights are from, and `model` is the Keras model."""
 
     def __init__(self, stored: Stored, checkpoint: str, precision: str = "auto") -> None:

@@ -3,11 +3,8 @@
 import inspect
 import textwrap
 from collections.abc import Callable
-from typing import TypeVar
 
 from guider.runs.options import Options
-
-Function = TypeVar("Function", bound=Callable)
 
 
 def flags_of(*groups: type[Options]) -> dict[str, type[Options]]:
@@ -25,7 +22,7 @@ def describe(group: type[Options], name: str) -> str:
     return rules.help + (f" One of: {', '.join(rules.choices)}." if rules.choices else "")
 
 
-def with_keywords(*groups: type[Options]) -> Callable[[Function], Function]:
+def with_keywords[Function: Callable](*groups: type[Options]) -> Callable[[Function], Function]:
     def document(function: Function) -> Function:
         signature, lines = inspect.signature(function), []
         *own, _ = signature.parameters.values()

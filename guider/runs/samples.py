@@ -1,8 +1,7 @@
 """What a run keeps of its model's output, for TensorBoard and the report."""
 
 import itertools
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from guider.data.spacing import joined
 

@@ -2,12 +2,9 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NotRequired, TypeVar
+from typing import Any, NotRequired, TypedDict
 
 import pydantic
-from typing_extensions import TypedDict
-
-Value = TypeVar("Value")
 
 
 @pydantic.with_config(extra="forbid")
@@ -46,6 +43,6 @@ class Evaluation(TypedDict):
 _adapter: Callable[[object], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
 
 
-def checked(kind: type[Value], stored: object) -> Value:
+def checked[Value](kind: type[Value], stored: object) -> Value:
     """Raises a ValueError if it is not of that kind."""
     return _adapter(kind).validate_python(stored)

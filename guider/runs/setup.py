@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from guider.runs.parent import Parent, Start, check_same_parent
 from guider.runs.plugins import NO_PLUGINS, Plugins, take_plugins
 from guider.runs.progress import Progress
 from guider.runs.settings import RunSettings
-from guider.runs.stored import TRAINING_DATA, Settings, StoredRun
+from guider.runs.stored import TRAINING_DATA, StoredRun
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ class Setup:
         self.folder.start(self.job, self._identity() | origin | names)
 
 
-class Request(Generic[Settings]):
+class Request[Settings: RunSettings]:
     """A command's settings, completed from the run that it resumes or starts from.
 
     A setting that was left at its default keeps the default of the day that the run began.
@@ -191,7 +191,7 @@ class Request(Generic[Settings]):
         )  # fmt: skip
 
 
-def _without_others(
+def _without_others[Settings: RunSettings](
     kind: type[StoredRun[Settings]], own: type[Settings], options: dict[str, Any]
 ) -> dict[str, Any]:
     """Refuses the flags of the job's other methods, unless they are at their defaults."""

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,12 +15,10 @@ from guider.runs.plugins import NO_PLUGINS, Plugins, take_plugins
 from guider.runs.schemas import checked
 from guider.runs.settings import RunSettings
 
-Settings = TypeVar("Settings", bound=RunSettings)
-
 TRAINING_DATA = "data/train.npz"
 
 
-class StoredRun(Generic[Settings]):
+class StoredRun[Settings: RunSettings]:
     """The parts of a run that need no TensorFlow."""
 
     job: ClassVar[str]

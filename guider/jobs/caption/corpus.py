@@ -73,7 +73,7 @@ def build_caption_corpus(
     # Pictures with the same features are one picture, whatever their names.
     marks = np.array([fingerprint([row.tobytes().hex()]) for row in features.values], np.uint64)
     splits: dict[str, list[Image]] = {}
-    held_out: set[int] = set()
+    held_out: set[np.uint64] = set()
     for split in [name for name in ("test", "valid", "train") if name in sources]:
         images, absent, repeated, unusable = [], [], [], []
         for name, image in sorted(sources[split].items()):
