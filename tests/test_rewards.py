@@ -163,6 +163,25 @@ def test_another_reward_cannot_resume_a_run(steered, steering):
         api.train(**steering, reward=red_words, run_dir=steered[0])
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "len(text) in range(1, {})",
+        "len(text) > {}000",
+        "text in ('a', '{}')",
+        "text in {{'a', '{}'}}",
+        "any(word == '{}' for word in text.split())",
+    ],
+)
+def test_an_edit_that_real_text_does_not_show_still_makes_another_reward(rule):
+    def code(value):
+        reward = eval(f"lambda texts: [float({rule.format(value)}) for text in texts]")
+        rewards = take_plugins({"reward": reward})[1].rewards
+        return rewards.fingerprint([["dog"]], Tokenizer("spaces", False), None)["code"]
+
+    assert code(10) == code(10) != code(12)
+
+
 def test_gmgan_takes_it_in_place_of_the_discriminator(toy_options, tmp_path):
     options = {k: v for k, v in toy_options.items() if k != "discriminator_size"}
     options |= {"max_steps": 200, "validate_every": 200}

@@ -1,11 +1,13 @@
 """Calls a user's rewards on text, and checks what they return."""
 
 import dataclasses
+import dis
 import hashlib
 import inspect
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+import types
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +98,20 @@ class WeightedReward:
         return np.bincount(ends.clip(0, len(tokens) - 1), values, len(tokens))
 
 
+def _names_and_constants(value: object) -> Iterator[str]:
+    """Those in a function's code. From Python 3.14, small integers are only in its instructions."""
+    if isinstance(value, types.CodeType):
+        yield from value.co_names
+        for step in dis.get_instructions(value):
+            if step.opcode in dis.hasconst or step.opname == "LOAD_SMALL_INT":
+                yield from _names_and_constants(step.argval)
+    elif isinstance(value, tuple | frozenset):
+        for part in value:
+            yield from _names_and_constants(part)
+    elif value is not None:
+        yield repr(value)
+
+
 @dataclasses.dataclass(frozen=True)
 class Rewards:
     parts: Sequence[WeightedReward]
@@ -123,11 +139,7 @@ class Rewards:
     ) -> dict[str, Any]:
         """Tells two rewards of one name apart: their code, and what they give real text."""
         code = [getattr(part.function, "__code__", None) for part in self.parts]
-        plain = [
-            [c.co_names, [x for x in c.co_consts if isinstance(x, str | int | float)]]
-            for c in code
-            if c
-        ]
+        plain = [sorted(set(_names_and_constants(part))) for part in code if part]
         found = {"code": hashlib.sha256(repr(plain).encode()).hexdigest(), "values": None}
         try:
             first, second = (
