@@ -36,7 +36,7 @@ setup(
         "keras>=3.13,<4",
         "lazy-loader>=0.4",
         "nltk>=3.10,<4",
-        "numpy>=2.0,<3",
+        "numpy>=2.0,<2.6",  # TensorFlow 2.22 fails to import beside NumPy 2.6
         "openpyxl>=3.1",
         "pooch>=1.9,<2",
         "pyarrow>=18",
