@@ -1,24 +1,20 @@
-"""Are the defaults as good as a small search, on small corpora? Prints JSON.
+"""Are the defaults as good as a small search, on small corpora?
 
-Each run's figure is kept under --run_dir as it finishes, and the same command resumes.
+Each row is written to --output as it finishes, and the same command resumes.
 
   python -m experiments.small_data --run_dir=runs/small_data --rows=text_1000,style_5000
 """
 
-import concurrent.futures
 import dataclasses
-import functools
-import json
 import math
-import multiprocessing
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import DataOption, hardware
 from experiments import small_corpora
-from experiments.study import Study
+from experiments.study import ResultsFile, Row, Study, in_own_process
 from guider import api, cli
 from guider.errors import UserError
 from guider.jobs.style.settings import StyleSettings
@@ -27,8 +23,6 @@ from guider.runs.folder import RunFolder
 from guider.runs.options import Options, option, path_option
 from maskgan import api as maskgan_api
 from maskgan.settings import MaskGanSettings
-
-Row = dict[str, Any]
 
 _DROPOUT_STEP = 0.15
 
@@ -90,9 +84,7 @@ ROWS = {
 class Design(DataOption):
     run_dir: str = path_option("runs/small_data", "Where its figures are kept.", per_call=True)
     rows: str = option(",".join(ROWS), "Which to run.", per_call=True, kind="list")
-    earlier: str | None = path_option(
-        None, "Its earlier output, whose other rows are kept.", per_call=True
-    )
+    output: str = path_option("results/small_data.json", "Its other rows are kept.", per_call=True)
 
     def check(self) -> None:
         if unknown := set(self.rows.split(",")) - set(ROWS):
@@ -133,11 +125,7 @@ class SmallData(Study):
 
         def measure() -> Row:
             data = small_corpora.splits(corpus, texts, self.data_dir)
-            # A process keeps every program that it has compiled.
-            with concurrent.futures.ProcessPoolExecutor(
-                1, multiprocessing.get_context("spawn")
-            ) as own:
-                return own.submit(train, job, data, changes, run_dir).result()
+            return in_own_process(train, job, data, changes, run_dir)
 
         found = self.scores(run_dir.name, measure)
         shutil.rmtree(run_dir, ignore_errors=True)
@@ -165,17 +153,21 @@ class SmallData(Study):
         }
 
 
+def _worst(rows: Mapping[str, Row]) -> Row:
+    return {"worst_default_over_best": max(row["default_over_best"] for row in rows.values())}
+
+
 def _run(values: cli.Values) -> None:
     design = Design.create(values)
-    study = SmallData(design)
+    study, results = SmallData(design), ResultsFile(design.output, _worst)
     for name in design.rows.split(","):
-        study.scores(name, functools.partial(study.row, name))
-    found = json.loads(Path(design.earlier).read_text())["rows"] if design.earlier else {}
-    found |= {name: study.kept(name) for name in ROWS if study.has(name)}
-    rows = {name: found[name] for name in ROWS if name in found}
-    worst = max(row["default_over_best"] for row in rows.values())
-    print(json.dumps({"worst_default_over_best": worst, "rows": rows}, indent=1))
+        results.keep(name, row := study.row(name))
+        print(f"{name}: default over best {row['default_over_best']:.3f}", flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    cli.run(_run, __doc__, [Design], arguments)
 
 
 if __name__ == "__main__":
-    cli.run(_run, __doc__, [Design])
+    main()

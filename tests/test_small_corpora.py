@@ -1,7 +1,10 @@
 """Defaults that follow the corpus's size."""
 
+import json
+
 import pytest
 
+from experiments import small_data
 from guider import api
 from guider.jobs.table import JOBS
 from guider.runs.folder import RunFolder
@@ -67,3 +70,19 @@ def test_maskgan_takes_more_steps_on_short_texts():
     full, short = (settings.for_corpus(34_000, texts) for texts in (1000, 4000))
     assert (short["lm_steps"], short["dropout"]) == (4 * full["lm_steps"], full["dropout"])
     assert settings.for_corpus(2_000_000, 400_000)["lm_steps"] == settings.lm_steps
+
+
+def test_the_experiment_stores_each_row_as_it_finishes_and_keeps_the_others(tmp_path, monkeypatch):
+    def row(_, name):
+        return {"default_over_best": {"text_1000": 1.25}[name]}
+
+    earlier = {"style_1000": {"default_over_best": 1.5}, "text_1000": {"default_over_best": 2}}
+    (output := tmp_path / "results.json").write_text(json.dumps({"rows": earlier}))
+    monkeypatch.setattr(small_data.SmallData, "row", row)
+    flags = toy.as_flags({"run_dir": tmp_path, "output": output, "rows": "text_1000,text_5000"})
+    with pytest.raises(KeyError, match="text_5000"):
+        small_data.main(flags)
+    assert json.loads(output.read_text()) == {
+        "worst_default_over_best": 1.5,
+        "rows": earlier | {"text_1000": {"default_over_best": 1.25}},
+    }
