@@ -28,6 +28,7 @@ os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all of TensorFlow's modules
+    gc.set_threshold(100_000)  # tracing makes many objects, and little garbage
 
 
 @pytest.fixture(scope="session")
@@ -81,6 +82,13 @@ def reviews_file(tmp_path_factory):
 def stored_runs(tmp_path):
     """A copy, since scoring a run adds to its folder."""
     return shutil.copytree(toy.ROOT / "tests/stored_runs/format_1", tmp_path / "stored")
+
+
+@pytest.fixture
+def small_judges(monkeypatch):
+    """For tests of how a text run's judged scores are reported."""
+    for name, value in {"_SIZE": 64, "_REVERSE_SIZE": 8, "_LEAST_REVERSE_STEPS": 1}.items():
+        monkeypatch.setattr(f"guider.jobs.text.judges.{name}", value)
 
 
 @pytest.fixture(autouse=True)

@@ -67,12 +67,10 @@ def exit_code(*arguments):
     return process.exitcode
 
 
-def drill(job, kills, folder, seed=0):
+def drill(job, kills, folder, sizes=None):
     """Returns the number of deaths."""
-    flags, chance = (
-        toy.as_flags(JOBS[job].sizes | JOBS[job].options(folder) | STEPS),
-        random.Random(seed),
-    )
+    flags = toy.as_flags((sizes or JOBS[job].sizes) | JOBS[job].options(folder) | STEPS)
+    chance = random.Random(0)
     whole, broken = RunFolder(folder / "whole"), RunFolder(folder / "broken")
     assert exit_code(job, [*flags, f"--run_dir={whole.path}"]) == 0
     stages, flags = whole.read_progress().stages, [*flags, f"--run_dir={broken.path}"]

@@ -82,7 +82,13 @@ def on_one_device(toy_file, reviews_file):
     return first_steps
 
 
-@pytest.mark.parametrize("name", replica_worker.NAMES)
+# Their steps are another's, or a test of their learning sees them compile.
+_COMPILED_ELSEWHERE = {"mle", "vae_g", "maligan", "style"}
+
+
+@pytest.mark.parametrize(
+    "name", toy.thorough(replica_worker.NAMES, but=set(replica_worker.NAMES) - _COMPILED_ELSEWHERE)
+)
 def test_it_compiles_whole(name, on_one_device):
     assert all(on_one_device(name)[0])
 

@@ -23,8 +23,10 @@ from tests import kill_drill, test_loop, toy
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
 
-def test_a_killed_trainer_resumes_to_the_same_weights(tmp_path):
-    assert kill_drill.drill("maskgan", 2, tmp_path) == 2
+@pytest.mark.parametrize("job", toy.thorough(["text", "maskgan"], but=["text"]))
+def test_a_killed_trainer_resumes_to_the_same_weights(job, tmp_path):
+    sizes = toy.tiny(model="mle") if job == "text" else None
+    assert kill_drill.drill(job, 2, tmp_path, sizes) == 2
 
 
 class Crash(BaseException):

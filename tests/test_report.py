@@ -98,6 +98,7 @@ def test_a_validation_logs_few_figures(toy_run):
     assert headline({"own": 1}) == "own 1"
 
 
+@pytest.mark.usefixtures("small_judges")
 def test_scores_curves_and_pictures_join_the_page(stored_runs, tmp_path):
     text = api.load(stored_runs / "text").evaluate(
         num_samples=20, sweep=True, temperatures="2", judge_steps=1, importance_samples=0

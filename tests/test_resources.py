@@ -29,7 +29,10 @@ def test_a_long_tail_takes_few_widths():
 
 @pytest.mark.parametrize(
     "options",
-    [{"model": "gmgan", "kl_weight": 0.1}, {"model": "seqgan"}, {"reward": toy.share_of_vowels}],
+    [
+        {"model": "gmgan", "kl_weight": 0.1},
+        *toy.thorough([{"model": "seqgan"}, {"reward": toy.share_of_vowels}]),
+    ],
     ids=["gmgan", "seqgan", "reward"],
 )
 def test_trimming_the_samples_changes_no_update(options, tmp_path):

@@ -65,7 +65,7 @@ def test_a_checkpoint_holds_every_weight(toy_run, trained):
     assert {name.split(".")[0] for name in arrays} == networks
 
 
-@pytest.mark.parametrize("model", ["mle", "vae_g"])
+@pytest.mark.parametrize("model", toy.thorough(["mle", "vae_g"], but=["mle"]))
 def test_scoring_a_run_agrees_with_scoring_its_generated_text(tmp_path, model):
     lines = [f'"{line.capitalize()}" said Mr. X, who can\'t go.' for line in toy.SENTENCES[::9]]
     for name, part in (("train", lines[40:]), ("test", lines[:40])):

@@ -32,6 +32,7 @@ def test_the_lm_score_exposes_bad_grammar_and_its_reverse_a_collapse(stored_runs
     assert judges.reverse_lm_score(good, real) == varied
 
 
+@pytest.mark.usefixtures("small_judges")
 def test_a_sweep_has_a_row_for_real_text_and_for_each_temperature(stored_runs, capsys):
     run, how = api.load(stored_runs / "text"), {"num_samples": 200, "self_bleu_samples": 50}
     how["importance_samples"] = 0
@@ -73,11 +74,11 @@ def test_the_reverse_gain_is_read_off_the_curve_and_never_beyond_it():
 
 
 @pytest.mark.thorough
+@pytest.mark.usefixtures("small_judges")
 def test_the_papers_experiment_runs_at_a_small_size(toy_file, tmp_path, capsys, monkeypatch):
     small = toy.TINY | {"train_file": toy_file, "run_dir": tmp_path, "max_steps": 2, "seeds": 1}
     small |= {"at_self_bleu": 0.2, "num_samples": 50, "judge_steps": 2, "temperatures": "1"}
     monkeypatch.setattr("guider.jobs.text.evaluation.SampleScorer.temperature", lambda _: 1.0)
-    monkeypatch.setattr("guider.jobs.text.judges._LEAST_REVERSE_STEPS", 1)
     flags = toy.flags_in("paper/gmgan") + toy.as_flags(small)
     experiment.main(flags)
     results = json.loads(printed := capsys.readouterr().out)
