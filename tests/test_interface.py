@@ -146,7 +146,7 @@ def test_starting_makes_no_noise(toy_run):
     plain = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
     program = "import sys; from guider import api; print(len(api.load(sys.argv[1]).generate(2)))"
     done = python(program, toy_run, env=plain, cwd=toy.ROOT)
-    assert (done.stdout, done.stderr) == ("2\n", "")
+    assert (done.stdout, toy.noise_in(done.stderr)) == ("2\n", [])
 
 
 def test_score_prefers_grammar_and_ignores_the_other_sentences(vae):

@@ -53,7 +53,8 @@ def test_a_moved_run_gives_the_same_text_in_a_fresh_process(toy_run, trained, to
     moved = shutil.copytree(toy_run, tmp_path / "moved")
     (moved / "checkpoints/latest.npz").unlink()  # and with it the optimiser
     done = toy.command("guider.generate", f"--run_dir={moved}", "--num_samples=20", "--seed=5")
-    assert (done.stdout.splitlines(), done.stderr) == (trained.generate(20, seed=5), "")
+    assert done.stdout.splitlines() == trained.generate(20, seed=5)
+    assert not toy.noise_in(done.stderr)
     assert str(toy_file.parent) not in (moved / "run.json").read_text()
 
 

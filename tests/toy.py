@@ -1,5 +1,6 @@
 """A toy grammar, and settings small enough to learn it in seconds."""
 
+import importlib.metadata
 import itertools
 import os
 import signal
@@ -94,6 +95,13 @@ def command(module, *arguments, **options):
     """Runs a command in a fresh process."""
     line = [sys.executable, "-m", module, *map(str, arguments)]
     return subprocess.run(line, capture_output=True, text=True, cwd=ROOT, timeout=600, **options)
+
+
+def noise_in(stderr):
+    """Its lines, but for the notice of compiling that TensorFlow 2.20 prints at any log level."""
+    old = importlib.metadata.version("tensorflow").startswith("2.20.")
+    notice = ("absl::InitializeLog()", "Compiled cluster using XLA!") if old else ()
+    return [line for line in stderr.splitlines() if not any(part in line for part in notice)]
 
 
 def text_job(train_file, cluster=None, **options):
