@@ -175,11 +175,19 @@ def test_another_reward_cannot_resume_a_run(steered, steering):
 )
 def test_an_edit_that_real_text_does_not_show_still_makes_another_reward(rule):
     def code(value):
-        reward = eval(f"lambda texts: [float({rule.format(value)}) for text in texts]")
-        rewards = take_plugins({"reward": reward})[1].rewards
-        return rewards.fingerprint([["dog"]], Tokenizer("spaces", False), None)["code"]
+        return code_of(rule.format(value))
 
     assert code(10) == code(10) != code(12)
+
+
+def test_swapped_constants_make_another_reward():
+    assert code_of("2.0 if 'cat' in text else 0.5") != code_of("0.5 if 'cat' in text else 2.0")
+
+
+def code_of(rule):
+    reward = eval(f"lambda texts: [float({rule}) for text in texts]")
+    rewards = take_plugins({"reward": reward})[1].rewards
+    return rewards.fingerprint([["dog"]], Tokenizer("spaces", False), None)["code"]
 
 
 def test_gmgan_takes_it_in_place_of_the_discriminator(toy_options, tmp_path):

@@ -105,7 +105,9 @@ def _names_and_constants(value: object) -> Iterator[str]:
         for step in dis.get_instructions(value):
             if step.opcode in dis.hasconst or step.opname == "LOAD_SMALL_INT":
                 yield from _names_and_constants(step.argval)
-    elif isinstance(value, tuple | frozenset):
+    elif isinstance(value, frozenset):  # whose order differs between processes
+        yield from sorted(_names_and_constants(tuple(value)))
+    elif isinstance(value, tuple):
         for part in value:
             yield from _names_and_constants(part)
     elif value is not None:
@@ -139,7 +141,7 @@ class Rewards:
     ) -> dict[str, Any]:
         """Tells two rewards of one name apart: their code, and what they give real text."""
         code = [getattr(part.function, "__code__", None) for part in self.parts]
-        plain = [sorted(set(_names_and_constants(part))) for part in code if part]
+        plain = [list(dict.fromkeys(_names_and_constants(part))) for part in code if part]
         found = {"code": hashlib.sha256(repr(plain).encode()).hexdigest(), "values": None}
         try:
             first, second = (
