@@ -5,9 +5,7 @@ Prints one JSON object. Its large corpora are spliced from the news sentences.
   python -m benchmarks.scale --data_dir=data
 """
 
-import concurrent.futures
 import json
-import multiprocessing
 import random
 import sys
 import tempfile
@@ -20,6 +18,7 @@ from benchmarks.timing import (
     Figures,
     command,
     hardware,
+    in_own_process,
     peak_megabytes,
     rate,
 )
@@ -112,11 +111,8 @@ def _measure(values: cli.Values) -> None:
             "length_200": lambda: [word for _ in range(15) for word in spliced()][:200],
         }
         for name, make in shapes.items():
-            with concurrent.futures.ProcessPoolExecutor(
-                1, multiprocessing.get_context("spawn")
-            ) as pool:
-                count = 5_000 if name == "length_200" else 60_000
-                report(f"steps_{name}", pool.submit(step_rates, corpus(name, count, make)).result())
+            count = 5_000 if name == "length_200" else 60_000
+            report(f"steps_{name}", in_own_process(step_rates, corpus(name, count, make)))
     print(json.dumps(results, indent=1))
 
 

@@ -1,6 +1,8 @@
 """Times two pieces of work turn about, so that a machine's moods hit both alike."""
 
+import concurrent.futures
 import dataclasses
+import multiprocessing
 import os
 import platform
 import resource
@@ -74,6 +76,12 @@ def command(
     if not (written() != before if until else process.returncode == status):
         raise RuntimeError(f"{' '.join(line)} failed.")
     return {"seconds": time.perf_counter() - began, "peak_megabytes": megabytes(ended[2].ru_maxrss)}
+
+
+def in_own_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
+    """For work that compiles: a process keeps every program until it ends."""
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as own:
+        return own.submit(function, *arguments).result()
 
 
 def megabytes(max_rss: int) -> float:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from benchmarks.timing import hardware
-from experiments.study import Study
+from experiments.study import Row, Study
 from guider import api, cli
 from guider.errors import UserError
 from guider.jobs.text.methods.reinforce import ReinforceSettings
@@ -27,7 +27,6 @@ from guider.runs.options import Options, option, path_option
 if TYPE_CHECKING:
     from guider.jobs.text.trained import TrainedText
 
-Row = dict[str, Any]
 
 LENGTH = 15
 _RIME = re.compile(r"[aeiouy]+[^aeiouy]*e?$")  # "ake" of "cake", and "each" of "beach"

@@ -1,40 +1,12 @@
 """Runs under one folder that share their settings, with scores that are computed only once."""
 
-import concurrent.futures
-import json
-import multiprocessing
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from guider.data.saving import write_text
 from guider.runs.folder import RunFolder
 
 Row = dict[str, Any]
-
-
-def in_own_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
-    """For work that compiles: a process keeps every program until it ends."""
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as own:
-        return own.submit(function, *arguments).result()
-
-
-class ResultsFile:
-    """Gains each row as it finishes, and keeps its other rows. `summarise` adds figures of all."""
-
-    def __init__(
-        self, path: str, summarise: Callable[[Mapping[str, Row]], Row] = lambda rows: {}
-    ) -> None:
-        self._path, self._summarise = Path(path), summarise
-
-    @property
-    def rows(self) -> dict[str, Row]:
-        return json.loads(self._path.read_bytes())["rows"] if self._path.exists() else {}
-
-    def keep(self, name: str, row: Row) -> None:
-        rows = self.rows | {name: row}
-        whole = self._summarise(rows) | {"rows": rows}
-        write_text(self._path, json.dumps(whole, indent=1, ensure_ascii=False) + "\n")
 
 
 class Study:

@@ -10,12 +10,11 @@ main table's runs.
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from benchmarks.timing import hardware
-from experiments.study import Study
+from experiments.study import Row, Study
 from guider import api, cli
 from guider.errors import UserError
 from guider.jobs.text.methods.gmgan import GmganSettings
@@ -25,8 +24,6 @@ from guider.jobs.text.settings import RunScoringSettings
 from guider.reporting import published
 from guider.runs.folder import RunFolder
 from guider.runs.options import Options, changed, option
-
-Row = dict[str, Any]
 
 _EXAMPLES = 6
 _BY_SEED = (
