@@ -1,24 +1,29 @@
 """Times each job's commands as a user waits for them, on small and large inputs.
 
-Prints one JSON object. Its runs have default sizes, and just enough steps to write sentences.
+Its runs have default sizes, and just enough steps to write sentences. Each time is written to
+--output as it is taken.
 
   python -m benchmarks.commands --data_dir=data [JOB...]
 """
 
 import csv
-import json
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.results_file import keep_row
 from benchmarks.speed import check_cases
-from benchmarks.timing import DataOption, Figures, command, hardware
+from benchmarks.timing import DataOption, Figures, command
 from guider import cli
 from guider.jobs.style.datasets import STYLE_SETS
+from guider.runs.options import path_option
 
 Timings = Iterator[tuple[str, Figures]]
 _STEPS = 150
+
+
+class Settings(DataOption):
+    output: str = path_option("results/commands.json", "The rows of other jobs are kept.")
 
 
 def _trained(module: str, dataset: str, data_dir: str, run: str) -> Figures:
@@ -80,14 +85,14 @@ JOBS = {job.__name__: job for job in (text, caption, style, maskgan)}
 
 def _measure(values: cli.Values, *names: str) -> None:
     check_cases(names, list(JOBS))
-    data_dir, results = DataOption.create(values).data_dir, dict[str, object](hardware=hardware())
+    settings = Settings.create(values)
     for job in names or JOBS:
         with tempfile.TemporaryDirectory() as work:
-            for name, figures in JOBS[job](data_dir, Path(work), f"--run_dir={work}/run"):
-                results[f"{job}_{name}"] = {key: round(x, 1) for key, x in figures.items()}
-                print(job, name, results[f"{job}_{name}"], file=sys.stderr)
-    print(json.dumps(results, indent=1))
+            for name, figures in JOBS[job](settings.data_dir, Path(work), f"--run_dir={work}/run"):
+                row = {key: round(value, 1) for key, value in figures.items()}
+                keep_row(Path(settings.output), f"{job}_{name}", row)
+                print(job, name, row, flush=True)
 
 
 if __name__ == "__main__":
-    cli.run(_measure, __doc__, [DataOption], positional=True)
+    cli.run(_measure, __doc__, [Settings], positional=True)

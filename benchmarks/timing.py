@@ -5,6 +5,7 @@ import dataclasses
 import multiprocessing
 import os
 import platform
+import re
 import resource
 import statistics
 import subprocess
@@ -95,6 +96,8 @@ def peak_megabytes() -> float:
 def hardware() -> str:
     name = platform.processor()
     if platform.system() == "Linux":
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        name = next((line.split(": ")[1] for line in lines if "model name" in line), name)
+        facts = dict(re.findall(r"^(.+?)\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.M))
+        name = facts.get("model name", name)
+        # A virtual machine gives every generation of a processor the same name.
+        name += f" (family {facts['cpu family']})" if "cpu family" in facts else ""
     return f"{name}, {os.cpu_count()} cores"

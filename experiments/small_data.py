@@ -6,18 +6,17 @@ Each row is written to --output as it finishes, and the same command resumes.
 """
 
 import dataclasses
-import json
 import math
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import DataOption, hardware, in_own_process
+from benchmarks.results_file import Row, keep_row
+from benchmarks.timing import DataOption, in_own_process
 from experiments import small_corpora
-from experiments.study import Row, Study
+from experiments.study import Study
 from guider import api, cli
-from guider.data.saving import write_text
 from guider.errors import UserError
 from guider.jobs.style.settings import StyleSettings
 from guider.jobs.text.settings import TextSettings
@@ -151,16 +150,11 @@ class SmallData(Study):
             "best": best,
             "perplexities": found,
             "default": default,
-            "hardware": hardware(),
         }
 
 
-def _keep(output: Path, name: str, row: Row) -> None:
-    rows = json.loads(output.read_bytes())["rows"] if output.exists() else {}
-    rows[name] = row
-    worst = max(found["default_over_best"] for found in rows.values())
-    whole = {"worst_default_over_best": worst, "rows": rows}
-    write_text(output, json.dumps(whole, indent=1, ensure_ascii=False) + "\n")
+def _worst(rows: Mapping[str, Row]) -> Row:
+    return {"worst_default_over_best": max(row["default_over_best"] for row in rows.values())}
 
 
 def _run(values: cli.Values) -> None:
@@ -168,7 +162,7 @@ def _run(values: cli.Values) -> None:
     study = SmallData(design)
     for name in design.rows.split(","):
         row = study.row(name)
-        _keep(Path(design.output), name, row)
+        keep_row(Path(design.output), name, row, _worst)
         print(f"{name}: default over best {row['default_over_best']:.3f}", flush=True)
 
 

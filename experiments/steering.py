@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from benchmarks.results_file import Row
 from benchmarks.timing import hardware
-from experiments.study import Row, Study
+from experiments.study import Study
 from guider import api, cli
 from guider.errors import UserError
 from guider.jobs.text.methods.reinforce import ReinforceSettings

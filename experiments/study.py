@@ -6,8 +6,6 @@ from typing import Any
 
 from guider.runs.folder import RunFolder
 
-Row = dict[str, Any]
-
 
 class Study:
     def __init__(self, root: str, settings: Mapping[str, Any]) -> None:
