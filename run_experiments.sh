@@ -4,7 +4,7 @@
 #   GUIDER_DATA_DIR   where data sets are kept (data)
 #   GUIDER_RUNS_DIR   where run folders go (runs)
 #   REWARDS           those that steering runs, with commas between them (all)
-#   ROWS              those that small_data runs, likewise (all)
+#   ROWS              likewise the rows of small_data or a text table, or the jobs of commands (all)
 #   GLOVE_FILE        word vectors for paper_imdb
 set -euo pipefail
 
@@ -13,7 +13,11 @@ quickstart      GMGAN on State of the Union addresses, with samples and scores (
 test            the tests, without their slow repeats for further jobs and methods
 test_all        every test
 kills           kills each trainer twenty times, and checks that it resumes to the same weights
-coco            the guider paper's Tables 1 and 2 -> results/coco.json
+rates           a short search over each text method's rate, on COCO -> results/rates.json
+oracle_rates    the same on the synthetic oracle -> results/oracle_rates.json
+variants        other ways to build GMGAN, on COCO's validation text -> results/variants.json
+oracle          every text method on the synthetic oracle -> results/oracle.json
+coco            every text method, as in the guider paper's Tables 1 and 2 -> results/coco.json
 emnlp           its Tables 4 and 5 -> results/emnlp.json
 ablation        its Tables 10 and 11 -> results/ablation.json
 flickr8k        captioning: its Table 7 on Flickr8k -> results/flickr8k.json
@@ -113,26 +117,43 @@ run_test_all() {
 
 run_test() { run_test_all -m "not thorough"; }
 
-# tables NAME RUNS FLAG...: experiments that share their RUNS folder share their first stages.
-tables() {
-  result "$1" "$python" -m experiments.text --data_dir="$data" --run_dir="$runs/$2" "${@:3}"
+# text_table NAME RUNS FLAG...: tables that share their RUNS folder share their first stages.
+text_table() {
+  "$python" -m experiments.text --data_dir="$data" --run_dir="$runs/$2" --output="results/$1.json" \
+    ${ROWS:+--rows="$ROWS"} "${@:3}"
 }
 
-run_coco() {
+coco=(--flagfile=flags/cpu/coco.cfg --adversarial_steps=1000)
+news=(--flagfile=flags/cpu/emnlp.cfg --adversarial_steps=1000 --mle_dropout=0.35)
+
+run_rates() {
   need sotu
-  tables coco coco --flagfile=flags/cpu/coco.cfg --mle_dropout=0.15 --seqgan_steps=80
+  text_table rates rates "${coco[@]}" --table=rates
 }
 
-news=(--flagfile=flags/cpu/emnlp.cfg --mle_dropout=0.35 --seqgan_steps=25 --rollouts=2
-  --temperatures=0.7,1 --judge_steps=900 --seqgan_seeds=1)
-run_emnlp() {
+run_oracle_rates() {
   need sotu
-  tables emnlp emnlp "${news[@]}"
+  text_table oracle_rates oracle_rates --flagfile=flags/cpu/oracle.cfg --table=rates
 }
 
-run_ablation() {
+# judged NAME RUNS FLAG...: at the rates that the search chose, with the outside judges.
+judged() {
+  [[ -f results/rates.json ]] || ROWS="" run_rates
+  need judges
+  text_table "$@" --rates=results/rates.json --outside
+}
+
+run_variants() { judged variants coco "${coco[@]}" --mle_dropout=0.15 --table=variants; }
+run_coco() { judged coco coco "${coco[@]}" --mle_dropout=0.15; }
+run_emnlp() { judged emnlp emnlp "${news[@]}"; }
+run_ablation() { judged ablation emnlp "${news[@]}" --table=ablation; }
+
+run_oracle() {
   need sotu
-  tables ablation emnlp "${news[@]}" --ablation
+  local oracle=(--flagfile=flags/cpu/oracle.cfg --num_samples=5000
+    "--temperatures=0.4,0.5,0.6,0.7,0.8,0.9,1,1.2")
+  [[ -f results/oracle_rates.json ]] || ROWS="" run_oracle_rates
+  text_table oracle oracle "${oracle[@]}" --rates=results/oracle_rates.json
 }
 
 run_fine_tuning() {
@@ -194,7 +215,9 @@ run_scale() {
 
 run_commands() {
   need sotu
-  result commands "$python" -m benchmarks.commands --data_dir="$data"
+  local jobs=${ROWS:-}
+  # shellcheck disable=SC2086
+  "$python" -m benchmarks.commands --data_dir="$data" ${jobs//,/ }
 }
 
 run_gpu_check() {
@@ -238,13 +261,14 @@ run_paper_yelp() {
 
 paper_text() {
   need gpu
-  tables "paper_$1" "paper_$2" --flagfile=flags/paper/gmgan.cfg --dataset="$2" --rollouts=16 \
-    --seqgan_steps=1000 --judge_steps=10000 --temperatures=0.6,0.7,0.8,0.9,1,1.1 "${@:3}"
+  need judges
+  text_table "paper_$1" "paper_$2" --flagfile=flags/paper/gmgan.cfg --dataset="$2" --rollouts=16 \
+    --rollout_steps=1000 --judge_steps=10000 --temperatures=0.6,0.7,0.8,0.9,1,1.1 --outside "${@:3}"
 }
 
 run_paper_coco() { paper_text coco coco; }
 run_paper_emnlp() { paper_text emnlp emnlp; }
-run_paper_ablation() { paper_text ablation emnlp --ablation; }
+run_paper_ablation() { paper_text ablation emnlp --table=ablation; }
 
 run_paper_imdb() {
   need gpu

@@ -25,7 +25,9 @@ MODELS = {
 
 
 def read_results() -> dict[str, Any]:
-    return {path.stem: json.loads(path.read_bytes()) for path in ROOT.glob("results/*.json")}
+    # Until the text tables have all their rows, the page shows those of release 0.1.0.
+    paths = [*ROOT.glob("results/*.json"), *ROOT.glob("results/0.1.0/*.json")]
+    return {path.stem: json.loads(path.read_bytes()) for path in paths}
 
 
 def table(rows: Mapping[str, Row], keys: Sequence[str], title: str = "model") -> str:

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags
@@ -75,6 +76,16 @@ def _define(groups: Groups, prints_json: bool) -> flags.FlagValues:
     return defined
 
 
+def _given(defined: flags.FlagValues) -> Values:
+    return {name: defined[name].value for name in defined if defined[name].present}
+
+
+def read_flag_file(path: Path, group: type[Options]) -> Values:
+    defined = _define([group], prints_json=False)
+    defined(["", *expanded([f"--flagfile={path}"])])
+    return _given(defined)
+
+
 def _own_part(
     values: Values, unused: Callable[[Values], Collection[str]], typed: Sequence[str]
 ) -> Values:
@@ -122,7 +133,7 @@ def run(
         groups = groups(every) if callable(groups) else groups
         defined = _define(groups, prints_json)
         rest = defined(["", *every])[1:]
-        values = {name: defined[name].value for name in defined if defined[name].present}
+        values = _given(defined)
         if len(typed) < len(arguments):
             listed = _define(shown(values) if shown else groups, prints_json)
             print((usage or "").strip(), listed.get_help(include_special_flags=False), sep="\n")

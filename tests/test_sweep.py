@@ -1,12 +1,10 @@
-"""Temperature sweeps, the language-model scores, and the experiment that compares models."""
+"""Temperature sweeps and the language-model scores."""
 
-import json
 import typing
 
 import numpy as np
 import pytest
 
-from experiments import text as experiment
 from guider import api, evaluate, results
 from guider.jobs.text.judges import TextJudges
 from guider.jobs.text.run import StoredTextRun
@@ -64,27 +62,3 @@ def test_the_matched_temperature_never_exceeds_the_self_bleu(seed):
         )
 
     assert 0.293 < seen[just_below(0.3, self_bleu, random.uniform(0.82, 0.88))] <= 0.3
-
-
-def test_the_reverse_gain_is_read_off_the_curve_and_never_beyond_it():
-    curve = [{"lm_score": 4, "reverse_lm_score": 5}, {"lm_score": 2, "reverse_lm_score": 7}]
-    seeds = {"lm_score": [3, 3.5], "reverse_lm_score": [5.5, 6]}
-    assert experiment.reverse_lm_gains(curve, seeds) == [0.5, -0.5]
-    assert experiment.reverse_lm_gains(curve, seeds | {"lm_score": [3, 4.5]}) is None
-
-
-@pytest.mark.thorough
-@pytest.mark.usefixtures("small_judges")
-def test_the_papers_experiment_runs_at_a_small_size(toy_file, tmp_path, capsys, monkeypatch):
-    small = toy.TINY | {"train_file": toy_file, "run_dir": tmp_path, "max_steps": 2, "seeds": 1}
-    small |= {"at_self_bleu": 0.2, "num_samples": 50, "judge_steps": 2, "temperatures": "1"}
-    monkeypatch.setattr("guider.jobs.text.evaluation.SampleScorer.temperature", lambda _: 1.0)
-    flags = toy.flags_in("paper/gmgan") + toy.as_flags(small)
-    experiment.main(flags)
-    results = json.loads(printed := capsys.readouterr().out)
-    stages = [results[name]["stage"] for name in ("mle", "vae_g", "seqgan", "gmgan")]
-    assert stages == ["pretrain", "pretrain", "adversarial", "adversarial"]
-    assert results["settings"]["gate"] == "logits"
-    monkeypatch.setattr(api, "load", None)  # repeated, it measures nothing again
-    experiment.main(flags)
-    assert capsys.readouterr().out == printed

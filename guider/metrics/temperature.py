@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 
+from guider.errors import UserError
+
 Scores = dict[str, float]
 
 _COOLER = (0.85, 0.7, 0.55, 0.4, 0.25)
 _HOTTER = (1.15, 1.3, 1.5)
 _TOLERANCE, _MOST_TRIES = 0.002, 8
 _USUAL_SLOPE = 0.8  # the fall in self-BLEU-4 for each unit of temperature
+
+
+class DiversityOutOfReach(UserError):
+    """No temperature gives the self-BLEU that was asked for."""
 
 
 def scores_at(

@@ -7,7 +7,6 @@ from typing import Any
 from tqdm import tqdm
 
 from guider.data.sentences import Words
-from guider.errors import UserError
 from guider.jobs.text.judges import TextJudges
 from guider.jobs.text.likelihood import Likelihood
 from guider.jobs.text.outside import OutsideJudges
@@ -20,7 +19,7 @@ from guider.metrics.samples import (
     score_samples,
     self_bleu_scores,
 )
-from guider.metrics.temperature import just_below, scores_at
+from guider.metrics.temperature import DiversityOutOfReach, just_below, scores_at
 from guider.nn.decoding import COLDEST
 
 SEARCH_SAMPLES = 4 * SELF_BLEU_SET
@@ -58,7 +57,7 @@ class SampleScorer:
         few = min(count, max(self._set_size or 0, SEARCH_SAMPLES))
         found, reached = scores_at("self_bleu_4", target, functools.partial(self_bleu, few), 1)
         if not reached:
-            raise UserError(
+            raise DiversityOutOfReach(
                 f"No temperature gives a self-BLEU-4 of {target}. The nearest was "
                 f"{found['self_bleu_4']:.3f}, at {found['temperature']}."
             )
