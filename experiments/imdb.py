@@ -40,12 +40,13 @@ class Comparison:
         train("lm", None, "lm", model="unconditional")
         train("conditional", "lm:lm", "generator,discriminator")
         train("unconditional", "lm:lm", "generator", model="unconditional")
-        start = "conditional:discriminator"
-        train("mixer", start, "adversarial", objective="mixer")
+        # They take over the discriminator's stage, and with it its optimiser.
+        start, last = "conditional:discriminator", "discriminator,adversarial"
+        train("mixer", start, last, objective="mixer")
         for objective in ("reinforce", "teacher_reinforce"):
-            train(objective, start, "adversarial", objective=objective, **_UNCHECKED)
+            train(objective, start, last, objective=objective, **_UNCHECKED)
         short = dict(zip(("first_span", "span"), SHORT_SPANS, strict=True))
-        train("mixer_short", start, "adversarial", objective="mixer", **short, **_UNCHECKED)
+        train("mixer_short", start, last, objective="mixer", **short, **_UNCHECKED)
         train(
             "more_cross_entropy", "conditional:generator", "generator", seed=settings.seed + 1,
             generator_pretrain_steps=self.study.load("mixer").step,

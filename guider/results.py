@@ -146,6 +146,8 @@ class FillScores(PolicyScores, total=False):
     real_unique_4grams: float
     discriminator_loss: float
     discriminator_accuracy: float
+    discriminator_accuracy_after_unknown: float
+    discriminator_accuracy_elsewhere: float
     classifier_accuracy: float
     classifier_accuracy_whole_texts: float
     label_agreement: float

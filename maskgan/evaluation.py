@@ -33,7 +33,7 @@ def language_scores(
     return {
         "infill_perplexity": scorer.masked_perplexity(windows, mask),
         **scorer.fill_scores(fills, mask),
-        **(scorer.discriminator_scores(windows, fills, mask) if discriminates else {}),
+        **(scorer.discriminator_scores(windows, mask, seed) if discriminates else {}),
     }
 
 

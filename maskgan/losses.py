@@ -10,7 +10,7 @@ from guider.data.labelled import Windows
 from guider.data.vocabulary import END
 from guider.engine.policy import Inputs, Policy, measured_rows
 from guider.engine.step import Batch, Columns, count
-from guider.nn.decoding import NEVER_WRITTEN, Choice, Decoder, decode
+from guider.nn.decoding import NEVER_SHOWN_TO_A_DISCRIMINATOR, Choice, Decoder, decode
 from guider.nn.noise import NO_DROPOUT, Dropout, Noise
 from guider.nn.precision import product
 from guider.nn.sequences import discounted_sums
@@ -18,8 +18,8 @@ from guider.nn.softmax import Bars, Logits
 from maskgan.gaps import Gaps, as_batch
 from maskgan.models import Context, Discriminator, Generator
 
-# A gap is exactly one word, so a fill cannot end the text.
-NEVER_FILLED = Bars((*NEVER_WRITTEN.ids, END))
+# A gap is exactly one word, so a fill cannot end the text. Fills for people bar <unk> as well.
+NEVER_FILLED = Bars((*NEVER_SHOWN_TO_A_DISCRIMINATOR.ids, END))
 
 
 def sample_fills(

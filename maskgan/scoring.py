@@ -16,6 +16,7 @@ from guider.engine.step import IDS, Columns
 from guider.nn.decoding import COLDEST
 from guider.nn.noise import Noise
 from guider.nn.precision import compiled
+from guider.nn.sequences import previous_words
 from guider.nn.softmax import BARRED, log_probabilities
 from guider.runs.samples import SHOWN, Sample
 from maskgan.gaps import SIGNATURE, Gaps, as_batch
@@ -73,7 +74,7 @@ class Scorer:
         windows: Windows,
         mask: np.ndarray,
         how: GuidedSampling = UNGUIDED,
-        barred: Sequence[int] = (),
+        barred: Sequence[int] = (UNKNOWN,),
     ) -> Windows:
         guided = how.guidance != 1 and self._model.generator.conditional and windows.labels.any()
         filler = self._filler(how.temperature < COLDEST, how.top_p < 1, bool(guided))
@@ -100,14 +101,19 @@ class Scorer:
         return _perplexity(_over(self._infill, as_batch(windows, mask))[mask])
 
     def discriminator_scores(
-        self, real: Windows, fake: Windows, mask: np.ndarray
+        self, real: Windows, mask: np.ndarray, seed: int = 0
     ) -> dict[str, float]:
-        """Balanced: each real hidden word of the vocabulary against the word filled in for it."""
-        counted = mask & (real.ids != UNKNOWN)
-        counted = counted if counted.any() else mask
-        logits = (_over(self._verdicts, as_batch(side, mask))[counted] for side in (real, fake))
-        loss, accuracy = (float(np.mean(values)) for values in verdict_losses(*logits))
-        return {"discriminator_loss": loss, "discriminator_accuracy": accuracy}
+        """Balanced: each hidden word against a fill, which may be unknown as the real one may."""
+        fake = self.fill(real, mask, UNGUIDED.replace(seed=seed), barred=())
+        logits = (_over(self._verdicts, as_batch(side, mask))[mask] for side in (real, fake))
+        losses, right = map(np.asarray, verdict_losses(*logits))
+        scores = {"discriminator_loss": losses.mean(), "discriminator_accuracy": right.mean()}
+        # These two are far apart if unknown words give real text away.
+        after = np.tile((np.asarray(previous_words(real.ids)) == UNKNOWN)[mask], 2)
+        if 0 < after.sum() < after.size:
+            scores["discriminator_accuracy_after_unknown"] = right[after].mean()
+            scores["discriminator_accuracy_elsewhere"] = right[~after].mean()
+        return {name: float(value) for name, value in scores.items()}
 
     def fill_scores(self, fills: Windows, mask: np.ndarray) -> dict[str, float]:
         unique = {f"unique_{n}grams": unique_ngrams(fills.ids, mask, n) for n in (2, 3, 4)}

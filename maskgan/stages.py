@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from guider.data.vocabulary import PAD, UNKNOWN
+from guider.data.vocabulary import PAD
 from guider.engine.adversarial import beats_chance, verdict_losses
 from guider.engine.batching import WindowBatches
 from guider.engine.logs import Logs, sum_and_count
@@ -132,16 +133,36 @@ class DiscriminatorTraining(Stage):
     validate_every = 150
     keeps_own_weights, old_checkpoint = True, "rescored"
 
-    def __init__(self, training: MaskGanTraining, name: str = name, soft: bool = False) -> None:
-        """With `soft`, the fakes are Teacher REINFORCE's, not samples."""
-        self.name, self.training, self.soft, settings = name, training, soft, training.settings
+    def __init__(
+        self,
+        training: MaskGanTraining,
+        pretraining: DiscriminatorTraining | None = None,
+        soft: bool = False,
+    ) -> None:
+        """After a `pretraining` it is the generator's rival, and goes on with those optimisers.
+
+        With `soft`, the fakes are Teacher REINFORCE's, not samples.
+        """
+        self.name = "rival" if pretraining else self.name
+        self.training, self.soft, model, settings = (
+            training,
+            soft,
+            training.model,
+            training.settings,
+        )
         super().__init__(training.cluster)
         self.steps = settings.discriminator_pretrain_steps
-        self.batches = training.masked_batches(name)
+        self.batches = training.masked_batches(self.name)
         self.validate_each_epoch(training.epoch_steps)
-        self.trains(training.model.discriminator, rate=settings.discriminator_learning_rate)
+        if pretraining:
+            self.optimizers += pretraining.optimizers
+            return
+        self.trains(model.discriminator, rate=settings.discriminator_learning_rate, lasting=True)
         self.trains(
-            training.model.critic, rate=settings.critic_learning_rate, name=f"{name}_critic"
+            model.critic,
+            rate=settings.critic_learning_rate,
+            name="discriminator_critic",
+            lasting=True,
         )
 
     def batch(self, step: int, fraction: float) -> Columns:
@@ -165,11 +186,9 @@ class DiscriminatorTraining(Stage):
             discriminator(embedded, context, gaps, dropout=dropout)
             for embedded in (discriminator.embedding(gaps.ids), fakes)
         )
-        # No fill holds an unknown word, so a real one would be a giveaway, and is not scored.
-        known = batch.whole["mask"] & (batch.whole["ids"] != UNKNOWN)
         entropy, right = verdict_losses(real.logits, fake.logits)
-        both = tf.tile(batch.own(known), [2, 1])
-        loss = tf.reduce_sum(tf.where(both, entropy, 0.0)) / (2 * count(known))
+        both = tf.tile(gaps.mask, [2, 1])
+        loss = tf.reduce_sum(tf.where(both, entropy, 0.0)) / (2 * count(batch.whole["mask"]))
         rewards = losses.word_rewards(fake.logits)
         critic_loss, logs = _critic_loss(self.training, batch, rewards, fake.before)
         return (loss, critic_loss), logs | {
@@ -180,9 +199,7 @@ class DiscriminatorTraining(Stage):
 
     def validate(self, history: History) -> Validation:
         training, mask = self.training, self.training.valid_mask
-        scores = training.scorer.discriminator_scores(
-            training.valid, training.validation_fills(), mask
-        )
+        scores = training.scorer.discriminator_scores(training.valid, mask)
         reliable = beats_chance(scores["discriminator_accuracy"], 2 * int(mask.sum()))
         return Validation(-scores["discriminator_loss"], scores, reliable=reliable)
 
@@ -196,7 +213,7 @@ class AdversarialTraining(PolicyStage):
     old_checkpoint = "dropped"
     rival: DiscriminatorTraining
 
-    def __init__(self, training: MaskGanTraining, soft: bool) -> None:
+    def __init__(self, training: MaskGanTraining, rival: DiscriminatorTraining) -> None:
         self.training, model, settings = training, training.model, training.settings
         super().__init__(
             model, lambda: training.build_model(*training.sizes), settings, training.cluster
@@ -204,7 +221,7 @@ class AdversarialTraining(PolicyStage):
         self.steps = settings.adversarial_steps
         self.batches = training.masked_batches(self.name, settings.label_dropout)
         self.trains(model.generator, rate=settings.policy_learning_rate)
-        self.takes_turns_with(DiscriminatorTraining(training, "rival", soft), settings)
+        self.takes_turns_with(rival, settings)
 
     def as_policy(self, model: Network) -> losses.FillPolicy:
         return losses.FillPolicy(model.generator)
@@ -230,7 +247,7 @@ class AdversarialTraining(PolicyStage):
         metrics = {
             **training.perplexities(),
             **scorer.fill_scores(fills, mask),
-            **scorer.discriminator_scores(training.valid, fills, mask),
+            **scorer.discriminator_scores(training.valid, mask),
         }
         keep, stop = stopping_rule(training.settings, history, metrics)
         # Perplexity would always pick the start, so of the checkpoints kept the last is the best.
@@ -240,8 +257,8 @@ class AdversarialTraining(PolicyStage):
 class ActorCritic(AdversarialTraining):
     """REINFORCE with a critic: alone, or as MIXER with cross entropy."""
 
-    def __init__(self, training: MaskGanTraining) -> None:
-        super().__init__(training, soft=False)
+    def __init__(self, training: MaskGanTraining, pretraining: DiscriminatorTraining) -> None:
+        super().__init__(training, DiscriminatorTraining(training, pretraining))
         self.optimizers.append(self.rival.optimizers[1])  # the critic learns in both turns
         if training.settings.objective == "reinforce":
             self.handover, self.rl_weight = 0.0, 1.0
@@ -267,8 +284,8 @@ class ActorCritic(AdversarialTraining):
 class TeacherReinforce(AdversarialTraining):
     """The reward is differentiable, so nothing is sampled."""
 
-    def __init__(self, training: MaskGanTraining) -> None:
-        super().__init__(training, soft=True)
+    def __init__(self, training: MaskGanTraining, pretraining: DiscriminatorTraining) -> None:
+        super().__init__(training, DiscriminatorTraining(training, pretraining, soft=True))
         self.drawing = self.assessing = self.rival.drawing = None
 
     def reward_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
@@ -294,11 +311,14 @@ def stopping_rule(
 
 
 def build_stages(training: MaskGanTraining) -> list[Stage]:
-    soft = training.settings.objective == "teacher_reinforce"
-    kinds = (
-        LanguageModelling,
-        GeneratorPretraining,
-        DiscriminatorTraining,
-        TeacherReinforce if soft else ActorCritic,
-    )
-    return [kind(training) for kind in kinds if kind.name in training.settings.stage_names]
+    names, soft = training.settings.stage_names, training.settings.objective == "teacher_reinforce"
+    discriminator = functools.cache(lambda: DiscriminatorTraining(training))
+    builders: dict[str, Callable[[], Stage]] = {
+        "lm": lambda: LanguageModelling(training),
+        "generator": lambda: GeneratorPretraining(training),
+        "discriminator": discriminator,
+        "adversarial": lambda: (TeacherReinforce if soft else ActorCritic)(
+            training, discriminator()
+        ),
+    }
+    return [builders[name]() for name in names]

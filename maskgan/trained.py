@@ -10,7 +10,7 @@ import numpy as np
 
 from guider import keywords
 from guider.data.labelled import Documents
-from guider.data.vocabulary import MASK
+from guider.data.vocabulary import MASK, UNKNOWN
 from guider.engine.batching import chunks
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
@@ -107,7 +107,7 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
             rows = [ids[row][seen] for row, seen, _ in places]
             windows = as_windows(rows, [labels[row] for row, *_ in places])
             mask, seed = windows.ids == MASK, (how.seed + turn * _SEED_STEP) % 2**31
-            fills = self.scorer.fill(windows, mask, how.replace(seed=seed), barred)
+            fills = self.scorer.fill(windows, mask, how.replace(seed=seed), [UNKNOWN, *barred])
             for place, (row, seen, kept) in enumerate(places):
                 new = fills.ids[place, kept.start - seen.start :][: len(ids[row][kept])]
                 ids[row][kept] = new

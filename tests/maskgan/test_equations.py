@@ -201,7 +201,7 @@ def test_the_actors_and_the_critics_losses(reviews_file, discount, kl_weight):
     assert float(actor) == pytest.approx(-np.mean(advantages * chosen(now)), abs=1e-4)
 
 
-def test_the_discriminators_loss_leaves_out_unknown_words(reviews_file):
+def test_the_discriminators_loss_counts_unknown_words_too(reviews_file):
     training = toy.job(reviews_file, stages="discriminator", dropout=0, batch_size=6)
     (stage,), noise = training.stages, Noise.whole(0, 0, 6)
     slow, columns = Oracle(randomise(training.model, 1, 0.2), training.settings), stage.batch(0, 0)
@@ -213,10 +213,10 @@ def test_the_discriminators_loss_leaves_out_unknown_words(reviews_file):
     def realness(rows):
         cases = zip(rows, np.where(mask, MASK, ids), columns["labels"], strict=True)
         verdicts = np.concatenate([slow.discriminator(*case) for case in cases])[:, 0]
-        return np.exp(verdicts[ids[mask] != UNKNOWN])
+        return np.exp(verdicts)
 
     right = [*realness(ids), *1 - realness(np.where(mask, columns["samples"], ids))]
-    assert 0 < len(right) < 2 * mask.sum()
+    assert UNKNOWN in ids[mask]
     assert float(loss) == pytest.approx(-np.log(right).mean(), rel=1e-4)
 
 
@@ -229,7 +229,9 @@ def test_guidance_extrapolates_from_the_unlabelled_logits():
         told, plain = (
             example.oracle.generator(words, [MASK, *words[1:]], x)[0] for x in (label, 0)
         )
-        assert fill[0] == as_sampled(plain + 4 * (told - plain)).argmax()
+        guided = as_sampled(plain + 4 * (told - plain))
+        guided[UNKNOWN] = -np.inf
+        assert fill[0] == guided.argmax()
 
 
 def test_texts_that_differ_only_under_the_mask_get_the_same_fill(example):
@@ -238,7 +240,7 @@ def test_texts_that_differ_only_under_the_mask_get_the_same_fill(example):
     first, second = (example.scorer.fill(side, mask).ids for side in (windows, other))
     np.testing.assert_array_equal(first, second)
     np.testing.assert_array_equal(first[~mask], windows.ids[~mask])
-    assert not np.isin(first[mask], losses.NEVER_FILLED.ids).any()
+    assert not np.isin(first[mask], [*losses.NEVER_FILLED.ids, UNKNOWN]).any()
 
 
 def test_the_handover_makes_the_generator_the_language_model():

@@ -1,6 +1,9 @@
+import itertools
+
 import numpy as np
 import pytest
 
+from guider.data.vocabulary import UNKNOWN
 from guider.engine.checkpoints import restore, snapshot
 from maskgan import masking
 from tests import toy as text_toy
@@ -60,6 +63,31 @@ def test_the_critic_learns_the_returns(reviews_file, weak_start):
     )
     first, *_, last = train(job.stages[0], 100)
     assert last["critic_loss"] < 0.4 * first["critic_loss"]
+
+
+def test_a_discriminator_wins_by_bad_fills_and_not_by_unknown_words(tmp_path):
+    """Half of the nouns are names that no other review has."""
+    random, names = np.random.default_rng(0), itertools.count()
+
+    def named(word):
+        return f"name{next(names)}" if word in toy.NOUNS and random.random() < 0.5 else word
+
+    rows = [(" ".join(map(named, text.split())), label) for text, label in 4 * toy.REVIEWS]
+    path = toy.write_reviews(tmp_path / "names.csv", rows)
+    job = toy.job(path, **RATES, stages="generator,discriminator", dropout=0, varied_masks=0)
+    generator, discriminator = job.stages
+    assert np.mean(job.valid.ids == UNKNOWN) > 0.07
+    train(generator, 500)
+    train(discriminator, 200)
+    scores = discriminator.validate([]).metrics
+    assert 0.46 < scores["discriminator_accuracy"] < 0.55
+    assert scores["discriminator_accuracy_after_unknown"] < 0.65
+    assert UNKNOWN not in job.validation_fills().ids[job.valid_mask]
+
+    bias, (word,) = job.model.generator.words_out.bias, job.corpus.vocabulary.encode(["plot"])
+    bias.assign_add(100 * np.eye(bias.shape[0], dtype=np.float32)[word])
+    train(discriminator, 100)
+    assert discriminator.validate([]).metrics["discriminator_accuracy"] > 0.95
 
 
 @pytest.mark.parametrize(

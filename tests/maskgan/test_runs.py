@@ -100,6 +100,13 @@ def test_evaluate_gives_every_measure(review_run, capsys):
     assert 0.3 < scores["discriminator_accuracy"] < 0.8
 
 
+def test_the_discriminator_keeps_its_optimiser_into_rl(review_run):
+    folder = RunFolder(review_run)
+    stages, latest = folder.read_progress().stages, folder.read_checkpoint("latest").arrays
+    turns = stages["adversarial"].steps // api.load(review_run).settings.generator_steps
+    assert turns and latest["discriminator:steps"] == stages["discriminator"].best_step + turns
+
+
 def test_an_unconditional_run_from_glove_can_start_a_conditional_one(review_options, tmp_path):
     (tmp_path / "glove.txt").write_text("the 0 0 3 4 0\n")
     options = review_options | {"max_steps": 1, "lm_learning_rate": 0, "learning_rate": 0}
