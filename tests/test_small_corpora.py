@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from benchmarks.timing import hardware
 from experiments import small_data
 from guider import api
 from guider.jobs.table import JOBS
@@ -84,5 +85,5 @@ def test_the_experiment_stores_each_row_as_it_finishes_and_keeps_the_others(tmp_
         small_data.main(flags)
     assert json.loads(output.read_text()) == {
         "worst_default_over_best": 1.5,
-        "rows": earlier | {"text_1000": {"default_over_best": 1.25}},
+        "rows": earlier | {"text_1000": {"default_over_best": 1.25, "hardware": hardware()}},
     }

@@ -32,7 +32,8 @@ def test_each_stage_hands_its_weights_on(review_run):
     )
 
     def changed(before, after):
-        return {name.split(".")[0] for name in before if (before[name] != after[name]).any()}
+        weights = [name for name in before if ":" not in name]  # and not an optimiser's state
+        return {name.split(".")[0] for name in weights if (before[name] != after[name]).any()}
 
     np.testing.assert_array_equal(lm["generator.decoder.gru0.kernel"], lm["lm.gru0.kernel"])
     assert changed(lm, generator) == {"generator"}
