@@ -85,9 +85,9 @@ class Recipes:
     def _path(self, name: str, seed: int) -> Path:
         return self.root / "_".join(filter(None, (self.label, name, str(seed))))
 
-    def settings(self, model: str) -> TextSettings:
+    def settings(self, model: str, options: Row | None = None) -> TextSettings:
         kind = METHODS[model].Settings
-        return kind(**kind.own(self._options(model, 0)))
+        return kind(**kind.own(options or self._options(model, 0)))
 
     def _rate(self, model: str) -> Row:
         return {rate_name(model): self.rates[model]} if model in self.rates else {}
@@ -115,7 +115,7 @@ class Recipes:
     def reinforced(self, model: str, seed: int, name: str = "", **changes: object) -> Run:
         """It has all its steps, whatever validation says. That only picks the checkpoint."""
         options = self._options(model, seed) | self._rate(model) | self._length(model) | changes
-        settings = self.settings(model).replace(**METHODS[model].Settings.own(options))
+        settings = self.settings(model, options)
         steps = dict(settings)["adversarial_steps"]
         options |= {"patience": steps, "validate_every": math.ceil(steps / _VALIDATIONS)}
         path, stage = self._path(name or model, seed), settings.stage_names[-1]

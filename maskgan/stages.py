@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import tensorflow as tf
@@ -144,12 +143,8 @@ class DiscriminatorTraining(Stage):
         With `soft`, the fakes are Teacher REINFORCE's, not samples.
         """
         self.name = "rival" if pretraining else self.name
-        self.training, self.soft, model, settings = (
-            training,
-            soft,
-            training.model,
-            training.settings,
-        )
+        self.training, self.soft = training, soft
+        model, settings = training.model, training.settings
         super().__init__(training.cluster)
         self.steps = settings.discriminator_pretrain_steps
         self.batches = training.masked_batches(self.name)
@@ -311,14 +306,16 @@ def stopping_rule(
 
 
 def build_stages(training: MaskGanTraining) -> list[Stage]:
-    names, soft = training.settings.stage_names, training.settings.objective == "teacher_reinforce"
-    discriminator = functools.cache(lambda: DiscriminatorTraining(training))
-    builders: dict[str, Callable[[], Stage]] = {
-        "lm": lambda: LanguageModelling(training),
-        "generator": lambda: GeneratorPretraining(training),
-        "discriminator": discriminator,
-        "adversarial": lambda: (TeacherReinforce if soft else ActorCritic)(
-            training, discriminator()
-        ),
-    }
-    return [builders[name]() for name in names]
+    names, stages = training.settings.stage_names, list[Stage]()
+    if "lm" in names:
+        stages.append(LanguageModelling(training))
+    if "generator" in names:
+        stages.append(GeneratorPretraining(training))
+    if "discriminator" in names or "adversarial" in names:
+        discriminator = DiscriminatorTraining(training)
+    if "discriminator" in names:
+        stages.append(discriminator)
+    if "adversarial" in names:
+        soft = training.settings.objective == "teacher_reinforce"
+        stages.append((TeacherReinforce if soft else ActorCritic)(training, discriminator))
+    return stages
