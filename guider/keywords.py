@@ -329,6 +329,7 @@ class Fill(TypedDict, total=False):
     temperature: float
     top_p: float
     guidance: float
+    candidates: int
     label: str | None
     num_samples: int
     tokens: bool
@@ -353,6 +354,7 @@ class Augment(TypedDict, total=False):
     temperature: float
     top_p: float
     guidance: float
+    candidates: int
     text_column: str
     encoding: str | None
     layout: str

@@ -86,6 +86,8 @@ class StoredMaskGanRun(StoredRun[MaskGanSettings]):
             return []  # --stages says what to run
         if self.settings.model != settings.model:
             return [name for name in stages if name == "lm"]  # the others must learn the labels
+        if settings.soft_fills and not self.settings.soft_fills:
+            return [name for name in stages if name != "discriminator"]  # which has seen none
         return stages
 
     def documents(self, split: str) -> Documents:

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from guider.data.labelled import Windows
-from guider.data.vocabulary import PAD, UNKNOWN, Vocabulary
+from guider.data.vocabulary import MASK, PAD, UNKNOWN, Vocabulary
 from guider.engine.adversarial import verdict_losses
 from guider.engine.batching import chunks, widened
 from guider.engine.step import IDS, Columns
@@ -22,7 +22,7 @@ from guider.runs.samples import SHOWN, Sample
 from maskgan.gaps import SIGNATURE, Gaps, as_batch
 from maskgan.losses import sample_fills
 from maskgan.models import MaskGan
-from maskgan.settings import GuidedSampling
+from maskgan.settings import GuidedSampling, WeighedSampling
 
 UNGUIDED = GuidedSampling(guidance=1.0)
 _CHUNK, _FEWEST_ROWS, _WIDTH_STEP = 128, 16, 8
@@ -65,7 +65,9 @@ class Scorer:
         self._model, self._precision = model, precision
         self._filler = functools.cache(self._compile_filler)
         traced = functools.partial(tf.function, autograph=False)
-        self._lm = traced(self._lm_scores, input_signature=[{"ids": IDS}])
+        self._lm = traced(
+            self._lm_scores, input_signature=[{"ids": IDS, "mask": SIGNATURE["mask"]}]
+        )
         self._infill = traced(self._infill_scores, input_signature=[SIGNATURE])
         self._verdicts = traced(self._verdict_logits, input_signature=[SIGNATURE])
 
@@ -91,14 +93,31 @@ class Scorer:
             parts.append(fills.numpy()[: len(ids), : ids.shape[1]])
         return Windows(np.where(mask, np.concatenate(parts), windows.ids), windows.labels)
 
+    def weighed_fill(
+        self, windows: Windows, after: np.ndarray, how: WeighedSampling, barred: Sequence[int]
+    ) -> Windows:
+        """Draws one of several fills of each window's MASKs, by the language model's likelihood of
+        the words that are marked as `after`. The generator alone pays those little heed."""
+        counts = np.where(after.any(axis=1), how.candidates, 1)
+        rows = np.repeat(np.arange(len(counts)), counts)
+        fills = self.fill(windows.take(rows), windows.ids[rows] == MASK, how, barred)
+        if len(rows) == len(counts):
+            return fills
+        fit = _over(self._lm, {"ids": fills.ids, "mask": after[rows]}).sum(axis=1)
+        keys = fit / how.temperature + np.random.default_rng(how.seed).gumbel(size=len(rows))
+        return fills.take(np.lexsort((keys, rows))[counts.cumsum() - 1])
+
     def lm_perplexity(self, ids: np.ndarray, counted: np.ndarray | None = None) -> float:
         """Of the `counted` words, each given the words to its left; by default of all."""
-        return _perplexity(
-            _over(self._lm, {"ids": ids})[ids != PAD if counted is None else counted]
-        )
+        counted = ids != PAD if counted is None else counted
+        return _perplexity(_over(self._lm, {"ids": ids, "mask": counted})[counted])
+
+    def fill_likelihoods(self, windows: Windows, mask: np.ndarray) -> np.ndarray:
+        """[B, T]: the generator's log probability of each hidden word, and 0 elsewhere."""
+        return _over(self._infill, as_batch(windows, mask))
 
     def masked_perplexity(self, windows: Windows, mask: np.ndarray) -> float:
-        return _perplexity(_over(self._infill, as_batch(windows, mask))[mask])
+        return _perplexity(self.fill_likelihoods(windows, mask)[mask])
 
     def discriminator_scores(
         self, real: Windows, mask: np.ndarray, seed: int = 0
@@ -120,7 +139,7 @@ class Scorer:
         return {"sample_perplexity": self.lm_perplexity(fills.ids, mask), **unique}
 
     def _lm_scores(self, batch: Columns) -> tf.Tensor:
-        return log_probabilities(self._model.lm(batch["ids"]), batch["ids"], batch["ids"] != PAD)
+        return log_probabilities(self._model.lm(batch["ids"]), batch["ids"], batch["mask"])
 
     def _infill_scores(self, batch: Columns) -> tf.Tensor:
         gaps, generator = Gaps.of(batch), self._model.generator

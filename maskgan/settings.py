@@ -103,7 +103,7 @@ class MaskGanSettings(AdversarialSettings, Columns):
             idle_if(self.dataset, "with --dataset", " ".join(Columns.names()))
             | idle_if(self.model == "unconditional", "with --model=unconditional", "label_dropout")
             | idle_if(self.objective == "reinforce", objective, "rl_weight")
-            | idle_if(self.objective == "teacher_reinforce", objective, "advantage_clip kl_weight")
+            | idle_if(self.soft_fills, objective, "advantage_clip kl_weight")
             | idle_if(self.stop_on != "perplexity", "without --stop_on=perplexity",
                       "perplexity_tolerance")
         )
@@ -113,6 +113,10 @@ class MaskGanSettings(AdversarialSettings, Columns):
         found, stretch = super().for_corpus(words), max(_USUAL_WINDOW * examples / words, 1)
         steps = found.keys() & self.lengths().keys()
         return found | {key: min(round(found[key] * stretch), self.default(key)) for key in steps}
+
+    @property
+    def soft_fills(self) -> bool:
+        return self.objective == "teacher_reinforce"
 
     @property
     def policy_stage(self) -> str:
@@ -129,13 +133,22 @@ class GuidedSampling(SamplingSettings):
         low=0, high=20)
 
 
-class FillSettings(GuidedSampling):
+class WeighedSampling(GuidedSampling):
+    candidates: int = option(
+        32, "Fills drawn for a gap, and weighed by how well the next words follow each. 1 is the "
+        "paper's plain sampling.", low=1, high=1024)
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | idle_if(not self.temperature, "at --temperature=0", "candidates")
+
+
+class FillSettings(WeighedSampling):
     label: str | None = option(None, "The label to write for; by default none.")
     num_samples: int = option(1, "Fills of each text.", low=1, high=100_000)
     tokens: bool = option(False, "Let a gap take any token: a comma, or the n't of don't.")
 
     def unused(self) -> dict[str, str]:
-        return idle_if(not self.label, "without a --label", "guidance")
+        return super().unused() | idle_if(not self.label, "without a --label", "guidance")
 
 
 class ScoringSettings(ClassifierSettings):
@@ -149,7 +162,7 @@ class ScoringSettings(ClassifierSettings):
         return idle_if(not self.classifier_steps, "with --classifier_steps=0", CLASSIFIER_DESIGN)
 
 
-class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
+class AugmentSettings(ClassifierSettings, Columns, WeighedSampling):
     input: str | None = data_option("A table of labelled examples.")
     output: str | None = path_option(
         None, "A new file for the new examples, as .csv, .tsv or .jsonl.")
@@ -157,8 +170,10 @@ class AugmentSettings(ClassifierSettings, Columns, GuidedSampling):
     label_column: str | None = option(None, "The labels'; by default the run's, or else label.")
     span: int | None = option(None, "New words in a window; by default the run's.", low=1)
     copies: int = option(1, "New examples from each real one.", low=1, high=10_000)
+    candidates: int = changed(WeighedSampling, "candidates", 8)
     filter: bool = option(
         False, "Keep only those whose label a classifier trained on --input agrees with.")
 
     def unused(self) -> dict[str, str]:
-        return idle_if(not self.filter, "without --filter", f"classifier_steps {CLASSIFIER_DESIGN}")
+        classifier = f"classifier_steps {CLASSIFIER_DESIGN}"
+        return super().unused() | idle_if(not self.filter, "without --filter", classifier)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from maskgan.training import MaskGanTraining
 
 CONVINCED, FOOLED = 0.6, 0.5  # the discriminator accuracies of section 4.3's stopping rule
+_SOFT_SHARE = 0.5
 
 
 class LanguageModelling(Stage):
@@ -133,18 +134,11 @@ class DiscriminatorTraining(Stage):
     keeps_own_weights, old_checkpoint = True, "rescored"
 
     def __init__(
-        self,
-        training: MaskGanTraining,
-        pretraining: DiscriminatorTraining | None = None,
-        soft: bool = False,
+        self, training: MaskGanTraining, pretraining: DiscriminatorTraining | None = None
     ) -> None:
-        """After a `pretraining` it is the generator's rival, and goes on with those optimisers.
-
-        With `soft`, the fakes are Teacher REINFORCE's, not samples.
-        """
+        """After a `pretraining` it is the generator's rival, and goes on with those optimisers."""
         self.name = "rival" if pretraining else self.name
-        self.training, self.soft = training, soft
-        model, settings = training.model, training.settings
+        self.training, model, settings = training, training.model, training.settings
         super().__init__(training.cluster)
         self.steps = settings.discriminator_pretrain_steps
         self.batches = training.masked_batches(self.name)
@@ -171,11 +165,11 @@ class DiscriminatorTraining(Stage):
     def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
         generator, discriminator = self.training.model.generator, self.training.model.discriminator
         gaps, dropout = Gaps.of(batch), Dropout(noise, self.training.settings.dropout)
-        if self.soft:
+        fakes = discriminator.embedding(batch["samples"])
+        if self.training.settings.soft_fills:  # it rewards those, and is validated on samples
             logits = generator(gaps.ids, generator.encode(gaps), gaps)
-            fakes = losses.soft_fills(logits, discriminator, gaps)
-        else:
-            fakes = discriminator.embedding(batch["samples"])
+            soft = noise.uniform("soft", 1)[:, :, None] < _SOFT_SHARE
+            fakes = tf.where(soft, losses.soft_fills(logits, discriminator, gaps), fakes)
         context = discriminator.encode(gaps, dropout)
         real, fake = (
             discriminator(embedded, context, gaps, dropout=dropout)
@@ -280,8 +274,8 @@ class TeacherReinforce(AdversarialTraining):
     """The reward is differentiable, so nothing is sampled."""
 
     def __init__(self, training: MaskGanTraining, pretraining: DiscriminatorTraining) -> None:
-        super().__init__(training, DiscriminatorTraining(training, pretraining, soft=True))
-        self.drawing = self.assessing = self.rival.drawing = None
+        super().__init__(training, DiscriminatorTraining(training, pretraining))
+        self.drawing = self.assessing = None
 
     def reward_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
         generator, discriminator = self.training.model.generator, self.training.model.discriminator
@@ -316,6 +310,6 @@ def build_stages(training: MaskGanTraining) -> list[Stage]:
     if "discriminator" in names:
         stages.append(discriminator)
     if "adversarial" in names:
-        soft = training.settings.objective == "teacher_reinforce"
-        stages.append((TeacherReinforce if soft else ActorCritic)(training, discriminator))
+        kind = TeacherReinforce if training.settings.soft_fills else ActorCritic
+        stages.append(kind(training, discriminator))
     return stages

@@ -15,6 +15,7 @@ from guider.engine.batching import chunks
 from guider.engine.trained import TrainedRun
 from guider.errors import UserError
 from guider.judges.classifier import ClassifierData, PooledGRU, train_classifier
+from guider.nn.decoding import COLDEST
 from guider.results import FillScores, Output
 from guider.runs.documented import with_keywords
 from guider.runs.judge_settings import ClassifierSettings
@@ -25,8 +26,8 @@ from maskgan.losses import FillPolicy, held_out_inputs
 from maskgan.models import MaskGan
 from maskgan.run import StoredMaskGanRun
 from maskgan.scoring import Scorer, shown_fills
-from maskgan.settings import FillSettings, GuidedSampling, ScoringSettings
-from maskgan.typed import GappedText, as_windows, gap_windows, need_gaps, parse_gaps
+from maskgan.settings import FillSettings, GuidedSampling, ScoringSettings, WeighedSampling
+from maskgan.typed import GappedText, as_windows, gap_windows, need_gaps, parse_gaps, words_after
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
         self,
         texts: Sequence[GappedText],
         labels: Sequence[int],
-        how: GuidedSampling,
+        how: WeighedSampling,
         barred: Sequence[int] = (),
         scores: np.ndarray | None = None,
     ) -> list[str]:
@@ -99,23 +100,27 @@ class TrainedMaskGan(TrainedRun[StoredMaskGanRun, MaskGan]):
         tokenizer, vocabulary = self.stored.tokenizer, self.stored.vocabulary
         ids = [np.array(text.ids(tokenizer, vocabulary), np.int32) for text in texts]
         gaps = [row == MASK for row in ids]
+        weighs = how.candidates > 1 and how.temperature >= COLDEST
         turns = collections.defaultdict(list)
         for row, own in enumerate(ids):
-            for turn, (seen, kept) in enumerate(gap_windows(own, self.settings.length)):
+            for turn, (seen, kept) in enumerate(gap_windows(own, self.settings.length, weighs)):
                 turns[turn].append((row, seen, kept))
         for turn, places in turns.items():
-            rows = [ids[row][seen] for row, seen, _ in places]
-            windows = as_windows(rows, [labels[row] for row, *_ in places])
-            mask, seed = windows.ids == MASK, (how.seed + turn * _SEED_STEP) % 2**31
-            fills = self.scorer.fill(windows, mask, how.replace(seed=seed), [UNKNOWN, *barred])
-            for place, (row, seen, kept) in enumerate(places):
-                new = fills.ids[place, kept.start - seen.start :][: len(ids[row][kept])]
-                ids[row][kept] = new
-                if scores is not None:
-                    alone = fills.take(slice(place, place + 1))
-                    counted = mask[place] & (np.arange(mask.shape[1]) < kept.stop - seen.start)
-                    perplexity = self.scorer.masked_perplexity(alone, counted[None])
-                    scores[row] -= counted.sum() * np.log(perplexity)
+            rows = [row for row, *_ in places]
+            windows = as_windows([ids[row][seen] for row, seen, _ in places], np.take(labels, rows))
+            mask, keep = windows.ids == MASK, np.zeros(windows.ids.shape, bool)
+            for own, (_, seen, kept) in zip(keep, places, strict=True):
+                own[kept.start - seen.start : kept.stop - seen.start] = True
+            fills = self.scorer.weighed_fill(
+                windows,
+                words_after(windows.ids, keep) & weighs,
+                how.replace(seed=(how.seed + turn * _SEED_STEP) % 2**31),
+                [UNKNOWN, *barred],
+            )
+            for (row, _, kept), new in zip(places, map(np.extract, keep, fills.ids), strict=True):
+                ids[row][kept] = new[: len(ids[row][kept])]
+            if scores is not None:
+                scores[rows] += np.sum(self.scorer.fill_likelihoods(fills, mask) * keep, axis=1)
         return [
             text.filled(vocabulary.decode(row[own].tolist()), tokenizer)
             for text, row, own in zip(texts, ids, gaps, strict=True)

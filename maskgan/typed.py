@@ -14,6 +14,7 @@ from guider.errors import UserError
 from maskgan import masking
 
 GAP = "___"
+_WORDS_AFTER = 4
 _GAP = re.compile(r"_{3,}")
 _PIECE, _CHARACTER = re.compile(r"\s*\S+"), re.compile(r"\s+|\S")
 
@@ -63,10 +64,11 @@ def need_gaps(texts: Sequence[str]) -> None:
         raise UserError(f"The text has no gap. Write {GAP} for each word to fill in.")
 
 
-def gap_windows(ids: np.ndarray, length: int) -> list[tuple[slice, slice]]:
+def gap_windows(ids: np.ndarray, length: int, singly: bool = False) -> list[tuple[slice, slice]]:
     """Windows to fill in turn, each with the part of it whose fills are kept.
 
-    A gap is kept from a window that shows the words on both sides of it.
+    A gap is kept from a window that shows the words on both sides of it. `singly`, a turn keeps
+    only gaps that touch each other.
     """
     windows, done = [], 0
     for gap in np.flatnonzero(ids == MASK).tolist():
@@ -74,8 +76,17 @@ def gap_windows(ids: np.ndarray, length: int) -> list[tuple[slice, slice]]:
             start = max(0, min(gap - length // 2, len(ids) - length))
             stop = start + length
             done = stop if stop >= len(ids) else stop - length // 4
+            if singly:
+                done = gap + int(np.cumprod(ids[gap:done] == MASK).sum())
             windows.append((slice(start, stop), slice(gap, done)))
     return windows
+
+
+def words_after(ids: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """[B, T]: the first few words after each window's `kept` part, as far as the next gap."""
+    past = np.logical_or.accumulate(kept, axis=1) & ~kept
+    unbroken = ~np.logical_or.accumulate(past & np.isin(ids, (MASK, PAD)), axis=1)
+    return past & unbroken & (past.cumsum(axis=1) <= _WORDS_AFTER)
 
 
 def cut_gaps(
@@ -111,7 +122,7 @@ def _windows(text: str, tokenizer: Tokenizer, length: int) -> Iterator[tuple[lis
     yield pieces, counts
 
 
-def as_windows(rows: Sequence[np.ndarray], labels: Sequence[int]) -> Windows:
+def as_windows(rows: Sequence[np.ndarray], labels: Sequence[int] | np.ndarray) -> Windows:
     ids = np.full((len(rows), max(map(len, rows))), PAD, np.int32)
     for padded, row in zip(ids, rows, strict=True):
         padded[: len(row)] = row

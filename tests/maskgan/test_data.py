@@ -1,5 +1,6 @@
 import gzip
 import io
+import itertools
 import json
 import tarfile
 
@@ -16,7 +17,7 @@ from guider.data.vocabulary import FIRST_WORD, MASK, PAD, Vocabulary
 from guider.errors import UserError
 from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
-from maskgan.typed import cut_gaps, gap_windows
+from maskgan.typed import cut_gaps, gap_windows, words_after
 from tests.maskgan import toy
 
 EXAMPLES = [Example('"Wow", she said; café', "a"), Example("plain", "")]
@@ -99,6 +100,19 @@ def test_each_gap_of_a_long_text_is_filled_once_with_words_around_it(length):
         assert seen.start == 0 or kept.start - seen.start >= length // 2
         assert seen.stop >= 100 or seen.stop - kept.stop >= length // 4
     assert (times[ids == MASK] == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weighed_gaps_are_filled_a_run_at_a_time_and_look_as_far_as_the_next(seed):
+    ids = np.random.default_rng(seed).choice([MASK, 7, 8, 9], 60)
+    for _, kept in gap_windows(ids.copy(), 200, singly=True):
+        assert (ids[kept] == MASK).all() and MASK not in ids[kept.stop :][:1]
+        keep = np.isin(np.arange(62), np.arange(60)[kept])
+        after = words_after(np.append(ids, [PAD, PAD])[None], keep[None])[0]
+        expected = list(itertools.takewhile(lambda i: ids[i] != MASK, range(kept.stop, 60)))
+        assert np.flatnonzero(after).tolist() == expected[:4]
+        ids[kept] = 7
+    assert MASK not in ids
 
 
 def test_glove_vectors_are_matched_in_any_case(tmp_path):

@@ -10,11 +10,14 @@ import numpy as np
 import pytest
 
 from guider.data.examples import read_examples
+from guider.data.labelled import Windows
 from guider.runs.folder import RunFolder
 from maskgan import api
 from maskgan.settings import STAGES
 from tests.maskgan import toy
 from tests.toy import as_flags, command
+
+HOT = 4.0  # a temperature at which the toy model makes many mistakes
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +73,25 @@ def test_a_fills_score_is_its_log_likelihood(trained):
     fills = trained.fill_scored("the plot was ___ and the cast", label="good", num_samples=60)
     by_word = {fill.output.split()[3]: np.exp(fill.score) for fill in fills}
     assert sum(by_word.values()) == pytest.approx(0.95, abs=0.05)
+
+
+def test_candidates_are_drawn_by_the_likelihood_of_the_words_after_their_gap(trained):
+    text, words = "the plot ___ the cast", trained.stored.vocabulary.words
+    ids = np.int32(
+        [trained.stored.vocabulary.encode(text.replace("___", w).split()) for w in words]
+    )
+    gap, after = np.tile(np.arange(5) == 2, (len(ids), 1)), np.tile(np.arange(5) > 2, (len(ids), 1))
+    follows = [trained.scorer.lm_perplexity(x[None], after[:1]) ** (-2 / HOT) for x in ids]
+    own = trained.scorer.fill_likelihoods(Windows(ids, np.zeros(len(ids), np.int32)), gap)[:, 2]
+
+    def distance(candidates, odds):
+        how = {"candidates": candidates, "temperature": HOT, "tokens": True}
+        drawn = [fill.split()[2] for fill in trained.fill(text, num_samples=500, **how)]
+        return np.abs([drawn.count(word) / 500 for word in words] - odds / odds.sum()).sum() / 2
+
+    plain = np.exp(own / HOT)
+    assert distance(1, plain) < 0.1 < distance(1, plain * follows)
+    assert distance(64, plain * follows) < 0.1
 
 
 def test_augment_has_the_runs_columns_and_keeps_the_others(stored_runs, tmp_path):
