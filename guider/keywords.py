@@ -23,6 +23,7 @@ class Train(TypedDict, total=False):
     gate: str
     order_weight: float
     discount: float
+    standardise_rewards: bool
     reward: Code
     run_dir: str | PathLike[str] | None
     init_from: str | PathLike[str] | None
@@ -33,6 +34,7 @@ class Train(TypedDict, total=False):
     clip_norm: float
     softmax_samples: int
     validate_every: int | None
+    keep_validated: bool
     patience: int
     strategy: str
     precision: str
@@ -96,6 +98,10 @@ class Train(TypedDict, total=False):
     label_column: str | None
     missing_labels: str | Iterable[Any] | Mapping[str, Any]
     style_files: str | Iterable[Any] | Mapping[str, Any]
+    label_shortcut: bool
+    content_encoder: str
+    code_at_every_word: bool
+    shuffle_distance: int
     attention: bool
     style_noise: bool
     keep_facts: bool
@@ -103,9 +109,18 @@ class Train(TypedDict, total=False):
     critic_size: int
     critic_steps: int
     least_pretrain_steps: int
+    soft_steps: int
+    classifier_weight: float
+    gumbel_temperature: float
+    tuning_learning_rate: float
     samples_per_sentence: int
     content_weight: float
     fluency_weight: float
+    surprise_weight: float
+    back_translation: bool
+    feature_reward: bool
+    alignment_steps: int
+    alignment_weight: float
 
 
 class Prepare(TypedDict, total=False):
@@ -232,6 +247,8 @@ class Caption(TypedDict, total=False):
 
 
 class EvaluateCaptions(TypedDict, total=False):
+    outside: bool
+    lm_judge: str
     beam_size: int
     meteor: bool
     reward: Code
@@ -246,6 +263,8 @@ class Transfer(TypedDict, total=False):
 
 
 class EvaluateStyle(TypedDict, total=False):
+    outside: bool
+    lm_judge: str
     keep_facts: bool | None
     keep: str | Iterable[Any] | Mapping[str, Any]
     judge_dir: str | PathLike[str] | None
@@ -258,6 +277,7 @@ class EvaluateStyle(TypedDict, total=False):
     references: str | Iterable[Any] | Mapping[str, Any]
     export: str | PathLike[str] | None
     encoding: str | None
+    style_judge: str
 
 
 class TrainMaskGan(TypedDict, total=False):
@@ -275,6 +295,7 @@ class TrainMaskGan(TypedDict, total=False):
     clip_norm: float
     softmax_samples: int
     validate_every: int | None
+    keep_validated: bool
     patience: int
     strategy: str
     precision: str

@@ -37,6 +37,7 @@ from .nn.expectation import straight_through as straight_through
 from .nn.expectation import word_gradients as word_gradients
 from .nn.feature_matching import Plan as Plan
 from .nn.feature_matching import cosine as cosine
+from .nn.feature_matching import feature_column as feature_column
 from .nn.feature_matching import feature_rewards as feature_rewards
 from .nn.feature_matching import future_features as future_features
 from .nn.feature_matching import guider_objective as guider_objective

@@ -109,6 +109,9 @@ class CaptionScores(PolicyScores, total=False):
     cider_low: float
     cider_high: float
     meteor: float
+    pretrained_nll: float
+    real_pretrained_nll: float
+    lm_judge: str
     unfinished_share: float
     distinct_share: float
     mean_length: float
@@ -127,6 +130,13 @@ class StyleScores(PolicyScores, total=False):
     perplexity: float
     source_perplexity: float
     judge_accuracy: float
+    reconstruction_bleu: float
+    outside_accuracy: float
+    real_outside_accuracy: float
+    style_judge: str
+    pretrained_nll: float
+    real_pretrained_nll: float
+    lm_judge: str
 
 
 class FillScores(PolicyScores, total=False):

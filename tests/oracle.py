@@ -88,8 +88,9 @@ class Oracle:
         for t in range(len(words)):
             feature = self.encode(words[:t])
             inputs, of_label = feature, 0
-            if "guider.leaning.kernel" in self.w:  # equation 15
+            if len(self.w["guider.lstm.input.kernel"]) > len(feature):  # equation 15
                 inputs = np.append(feature * np.linalg.norm(code) / np.linalg.norm(feature), code)
+            if "guider.leaning.kernel" in self.w:
                 of_label = self.linear("guider.leaning", code)
             state = self.lstm("guider.lstm", inputs, state)
             predicted.append(feature + self.linear("guider.change", state[0]) + of_label)

@@ -27,7 +27,7 @@ MISTAKES = [
     ("train", "--model=gpt", "Choose from: gmgan, vae_g, seqgan, leakgan"),
     ("train", "--model=seqgan --reward=final", "--reward would have no effect with --model=seqgan"),
     ("train", "--model=seqgan --discount=.5", "--discount would have no effect"),
-    ("train", "--dataset=yelp --discount=.5", "--discount is for --task=text or caption"),
+    ("train", "--dataset=yelp --rollouts=2", "--rollouts is for --task=text, not style"),
     ("train", "--rollouts=8", "--rollouts would have no effect with --model=gmgan"),
     ("train", "--dataset=flickr8k --tag_size=8", "no effect without --features=tags"),
     ("evaluate", "--run_dir={run} --at_self_bleu=.2 --temperature=.5", "no effect with --at_self"),

@@ -15,6 +15,8 @@ FURTHER = [
     ("text", {"reward": "feature"}),
     ("caption", {"model": "ae", "features": "resnet"}),
     ("style", {"policy_steps": 0}),
+    ("style", {"feature_reward": True, "soft_steps": 1}),
+    *(("style", {"model": model}) for model in ("no_guider", "vae", "cross_align", "cvae")),
 ]
 VARIANTS = [(job, {}) for job in JOBS]
 VARIANTS += [pytest.param(*variant, marks=pytest.mark.thorough) for variant in FURTHER]

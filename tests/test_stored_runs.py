@@ -14,7 +14,7 @@ from guider.jobs import table
 from guider.jobs.text.methods.gmgan import GmganSettings
 from guider.judges.fitting import JudgeTrainingSettings
 from guider.runs.folder import RunFolder
-from guider.runs.frozen_defaults import FROZEN_DEFAULTS, RETIRED
+from guider.runs.frozen_defaults import FROZEN_DEFAULTS
 from maskgan import api as maskgan_api
 from tests import toy
 from tests.jobs import JOBS
@@ -154,7 +154,7 @@ def test_a_setting_that_a_run_lacks_or_left_at_its_default_keeps_format_1s(
 
 
 @pytest.mark.parametrize("job", FROZEN_DEFAULTS)
-def test_every_setting_has_a_frozen_default_or_is_retired(job):
+def test_every_setting_has_a_frozen_default(job):
     kinds = [JudgeTrainingSettings] if job == "judges" else table.JOBS[job].stored.settings_types()
     lasting = {name for kind in kinds for name in kind.names() if not kind.rules(name).per_call}
-    assert {*lasting, *RETIRED.get(job, ())} == set(FROZEN_DEFAULTS[job])
+    assert set(lasting) == set(FROZEN_DEFAULTS[job])

@@ -224,6 +224,8 @@ class Trainer:
         score = validation.score
         monitor.validated(record.steps, validation)
         record.validation.append({"step": record.steps, **validation.metrics})
+        if self._settings.keep_validated:
+            self._state.keep_as_validated(stage)
         if not record.steps:
             record.start_score = score
         elif score is None or (record.top_score is not None and score <= record.top_score):

@@ -120,23 +120,18 @@ class PolicyStage(Stage):
     def loss(self, batch: Batch, noise: Noise, fraction: tf.Tensor) -> tuple[Losses, Logs]:
         share = rl_share(fraction, self.rl_weight, self.handover)
         loss, logs = self.adversarial_loss(batch, noise, fraction)
-        logs["policy_loss"] = self._total(loss, batch)
+        logs["policy_loss"] = batch.logged(loss)
         logs |= self.reward_logs(batch) | {"rl_share": sum_and_count(share)}
         if self.mixes_in_likelihood:
             likelihood, more = self.likelihood_loss(batch, noise)
             loss, logs = share * loss + (1 - share) * likelihood, logs | more
-        return loss, {"loss": self._total(loss, batch)} | logs
+        return loss, {"loss": batch.logged(loss)} | logs
 
     def adversarial_loss(
         self, batch: Batch, noise: Noise, fraction: tf.Tensor
     ) -> tuple[tf.Tensor, Logs]:
         """What is mixed with likelihood."""
         return self.reward_loss(batch, noise)
-
-    @staticmethod
-    def _total(share: tf.Tensor, batch: Batch) -> tf.Tensor:
-        """A log entry for the sum of the replicas' shares."""
-        return tf.stack([share, (batch.stop - batch.first) / batch.total])
 
     def reward_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
         """-Σ A_t log p(y_t), whose gradient is the guider paper's equation 14, negated."""

@@ -131,6 +131,12 @@ class RunState:
                 name, Checkpoint(self._best[name], name, record.best_step or 0)
             )
 
+    def keep_as_validated(self, stage: Stage) -> None:
+        step = self._records[stage.name].steps
+        if self._cluster.is_chief:
+            kept = Checkpoint(snapshot(self._weights), stage.name, step)
+            self._folder.write_checkpoint(f"{stage.name}_{step}", kept)
+
     def keep_fallback_if_better(self, stage: Stage, score: Callable[[], Validation]) -> None:
         record, last = self._records[stage.name], snapshot(self._weights)
         if not (name := stage.fall_back()):

@@ -63,6 +63,10 @@ class Batch(Mapping[str, tf.Tensor]):
             return tf.reduce_mean(values) * (self.stop - self.first) / self.total
         return tf.reduce_sum(tf.where(self.own(counted), values, 0.0)) / count(counted)
 
+    def logged(self, share: tf.Tensor) -> tf.Tensor:
+        """A log entry for the sum of the replicas' shares."""
+        return tf.stack([share, (self.stop - self.first) / self.total])
+
 
 def count(counted: tf.Tensor) -> tf.Tensor:
     return tf.maximum(tf.reduce_sum(weights_of(counted)), 1.0)

@@ -2,20 +2,16 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
-import keras_hub
 import numpy as np
 import tensorflow as tf
-import tokenizers
-from huggingface_hub import hf_hub_download
 from tqdm import tqdm
 
-from guider.data.files import user_path
+from guider.data.hub import WEIGHTS, HubModel
+from guider.data.tables import folded
 from guider.engine.batching import scoring_batches
 from guider.engine.step import IDS
-from guider.errors import UserError
 from guider.nn import devices
 from guider.nn.sequences import weights_of
 from guider.nn.softmax import Logits, log_probabilities
@@ -24,24 +20,9 @@ _TOKENS_IN_A_PASS = 1024
 _MASK = tf.TensorSpec([None, None], tf.bool)
 
 
-def _load(name: str, flag: str, kind: type, called: str) -> tuple[Any, tokenizers.Tokenizer]:
+def _backbone(model: HubModel, kind: str, called: str) -> Any:
     devices.set_up()
-    try:
-        if (folder := user_path(name)).is_dir():
-            preset, vocabulary = str(folder), Path(folder, "tokenizer.json")
-        else:
-            preset, vocabulary = f"hf://{name}", Path(hf_hub_download(name, "tokenizer.json"))
-        tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
-        backbone = keras_hub.models.Backbone.from_preset(preset)
-    except Exception as error:  # the hub's client and the loaders have errors of their own
-        raise UserError(
-            f"Could not load --{flag}={name} ({type(error).__name__}). Check the name and the "
-            "network, or give a folder with config.json, model.safetensors and tokenizer.json."
-        ) from error
-    if not isinstance(backbone, kind):
-        raise UserError(f"--{flag} must be a {called}, which {name} is not.")
-    tokenizer.padding = tokenizer.truncation = None
-    return backbone, tokenizer
+    return model.backbone(kind, called)
 
 
 def _by_batch(rows: Sequence[Sequence[int]], read: Callable, description: str) -> np.ndarray:
@@ -58,8 +39,11 @@ def _by_batch(rows: Sequence[Sequence[int]], read: Callable, description: str) -
 
 class LanguageJudge:
     def __init__(self, name: str) -> None:
-        self._backbone, tokenizer = _load(name, "lm_judge", keras_hub.models.GPT2Backbone, "GPT-2")
-        self._tokenizer = tokenizer.compile()
+        self.model = model = HubModel(name, "lm_judge")
+        self._backbone, self._tokenizer = (
+            _backbone(model, "GPT2Backbone", "GPT-2"),
+            model.tokenizer(),
+        )
         self._start = self._tokenizer.token_to_id("<|endoftext|>") or 0
         self._losses = tf.function(self._summed, input_signature=[IDS, _MASK], autograph=False)
 
@@ -76,12 +60,20 @@ class LanguageJudge:
         tokens = sum(map(len, rows)) - len(rows)
         return float(_by_batch(rows, self._losses, "fluency").sum(dtype=float) / tokens)
 
+    def scores(self, texts: Sequence[str], real: Sequence[str]) -> dict[str, Any]:
+        """Blank texts have no tokens to score."""
+        sides = {"pretrained_nll": texts, "real_pretrained_nll": real}
+        found = {key: self.nll(own) for key, x in sides.items() if (own := list(filter(None, x)))}
+        return found | {"lm_judge": self.model.public_name}
+
 
 class SentenceEmbedder:
     def __init__(self, name: str) -> None:
-        bert = keras_hub.models.BertBackbone
-        self._backbone, tokenizer = _load(name, "embedding_judge", bert, "BERT")
-        self._tokenizer = tokenizer.compile()
+        self.model = model = HubModel(name, "embedding_judge")
+        self._backbone, self._tokenizer = (
+            _backbone(model, "BertBackbone", "BERT"),
+            model.tokenizer(),
+        )
         self._embed = tf.function(self._pooled, input_signature=[IDS, _MASK], autograph=False)
 
     def _pooled(self, ids: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -96,5 +88,39 @@ class SentenceEmbedder:
         return _by_batch(rows, self._embed, "embeddings")
 
 
+class TextClassifier:
+    """A DistilBERT with its classification head."""
+
+    def __init__(self, name: str) -> None:
+        self.model = model = HubModel(name, "style_judge")
+        self._backbone = _backbone(model, "DistilBertBackbone", "DistilBERT")
+        self._tokenizer = model.word_pieces()
+        with model.loading():
+            from safetensors import safe_open
+
+            names = model.json("config.json")["id2label"]
+            self.labels = [folded(names[str(index)]) for index in range(len(names))]
+            with safe_open(model.file(WEIGHTS), "np") as file:  # KerasHub leaves the head out
+                self._head = [
+                    file.get_tensor(f"{layer}.{part}").astype(np.float32).T
+                    for layer in ("pre_classifier", "classifier")
+                    for part in ("weight", "bias")
+                ]
+        self._classify = tf.function(self._chances, input_signature=[IDS, _MASK], autograph=False)
+
+    def _chances(self, ids: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        first = self._backbone({"token_ids": ids, "padding_mask": mask})[:, 0]
+        inner, inner_bias, outer, outer_bias = self._head
+        return tf.nn.softmax(tf.nn.relu(first @ inner + inner_bias) @ outer + outer_bias)
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, labels]: their probabilities."""
+        start, stop = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+        most, encoded = self._backbone.max_sequence_length - 2, self._tokenizer.encode_batch
+        rows = [[start, *x.ids[:most], stop] for x in encoded(list(texts))]
+        return _by_batch(rows, self._classify, "classifier")
+
+
+text_classifier = functools.lru_cache(maxsize=1)(TextClassifier)
 language_judge = functools.lru_cache(maxsize=1)(LanguageJudge)
 sentence_embedder = functools.lru_cache(maxsize=1)(SentenceEmbedder)

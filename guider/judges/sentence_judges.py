@@ -123,8 +123,11 @@ class LanguageModel(Judge):
     def _logits(self, ids: tf.Tensor, labels: tf.Tensor, dropout: Dropout = NO_DROPOUT) -> Logits:
         return self.generator(ids, tf.one_hot(labels - 1, self.labels), None, dropout=dropout)
 
+    def word_likelihoods(self, ids: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        return log_probabilities(self._logits(ids, labels), ids, ids != PAD)
+
     def log_likelihoods(self, ids: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(log_probabilities(self._logits(ids, labels), ids, ids != PAD), 1)
+        return tf.reduce_sum(self.word_likelihoods(ids, labels), 1)
 
     def training_loss(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, Logs]:
         ids = batch["ids"]

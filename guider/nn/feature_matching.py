@@ -1,12 +1,15 @@
 """Feature matching: the guider's objective (equation 9) and the rewards (equations 10 and 11)."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from guider.data.vocabulary import PAD
 from guider.nn.encoder import Encoding
 from guider.nn.gradients import own_gradient
-from guider.nn.sequences import discounted_sums, shifted
+from guider.nn.sequences import discounted_sums, shifted, weights_of
+from guider.runs.writer_settings import FeatureRewardSettings
 
 
 class Plan(NamedTuple):
@@ -56,6 +59,22 @@ def feature_rewards(plan: Plan, lookahead: int) -> tf.Tensor:
     earlier = (shifted(plan.before, -back) for back in range(lookahead))
     directions = tf.add_n([cosine(plan.after - past, predicted - past) for past in earlier])
     return (cosine(plan.after, predicted) + directions / lookahead) / 2
+
+
+def standardised(feature: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+    """Φ of each reward's standard score in the whole batch, so that r and 1 - r differ."""
+    mean, variance = tf.nn.weighted_moments(feature, [0, 1], present)
+    return (1 + tf.math.erf((feature - mean) * tf.math.rsqrt(2 * variance + 1e-12))) / 2
+
+
+def feature_column(
+    batch: Mapping[str, tf.Tensor], settings: FeatureRewardSettings
+) -> tf.Tensor | None:
+    """The whole batch's "feature_reward", if it has one, as equations 11 and 13 are to read it."""
+    feature = batch.get("feature_reward")
+    if feature is None or not settings.standardise_rewards:
+        return feature
+    return standardised(feature, weights_of(batch["samples"] != PAD))
 
 
 def q_values(

@@ -19,28 +19,40 @@ class Guider(Network):
     """G(s_{t-1}, f_t) = f_t + W s_t, with s_t = h(s_{t-1}, f_t) as in equation 8.
 
     The LSTM is narrower than the features, so it predicts their change. With `joins_code`, the
-    code that starts it also joins each input: equation 15, where it is the style's label. The label
-    then adds to the change directly too; through the LSTM alone, it may never reach the gate.
+    code that starts it also joins each input: equation 15, where it is the style's label. With a
+    `shortcut`, it adds to the change directly too; through the LSTM alone, it may never reach the
+    gate.
     """
 
-    def __init__(self, latent: int, features: int, hidden: int, joins_code: bool = False) -> None:
+    def __init__(
+        self,
+        latent: int,
+        features: int,
+        hidden: int,
+        joins_code: bool = False,
+        shortcut: bool = False,
+    ) -> None:
         super().__init__("guider")
+        self.joins_code = joins_code
         self.start = Linear("guider.start", latent, 2 * hidden, gain=0.5) if latent else None
         self.lstm = LSTM("guider.lstm", features + latent * joins_code, hidden)
         self.change = Linear("guider.change", hidden, features)
-        self.label_change = Linear("guider.leaning", latent, features) if joins_code else None
+        self.label_change = Linear("guider.leaning", latent, features) if shortcut else None
 
     def first_state(self, code: tf.Tensor) -> Tensors:
         """The LSTM's two parts, then the code and its own part of the change, if it joins."""
         if self.start is None:
             return self.lstm.at_rest(code) * 2
         state = tuple(tf.split(self.start(code), 2, 1))
-        return (*state, code, self.label_change(code)) if self.label_change else state
+        if not self.joins_code:
+            return state
+        direct = self.label_change(code) if self.label_change else tf.zeros_like(code[:, :1])
+        return *state, code, direct
 
     def call(self, features: tf.Tensor, code: tf.Tensor) -> tf.Tensor:
         """From f_{t-1} for each word t, [B, T, F], to the predicted change to f_{t-1+c}."""
         state = self.first_state(code)
-        if not self.label_change:
+        if not self.joins_code:
             return self.change(self.lstm(features, state))
         codes = code[:, None] * tf.ones_like(features[:, :, :1])
         return self.change(self.lstm(_joined(features, codes), state[:2])) + state[3][:, None]
@@ -50,7 +62,7 @@ class Guider(Network):
         change = self.change.hoisted()
 
         def step(features: tf.Tensor, state: Tensors) -> tuple[tf.Tensor, Tensors]:
-            if not self.label_change:
+            if not self.joins_code:
                 state = advance(project(features), state)
                 return change(state[0]), state
             code, label_change = state[2:]

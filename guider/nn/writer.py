@@ -73,11 +73,12 @@ class FeaturePredictor(Network):
         code_size: int,
         joins_code: bool = False,
         span: int = 0,
+        shortcut: bool = False,
     ) -> None:
         super().__init__("predictor")
         self.encoder = Encoder(words, sizes.embedding_size, sizes.feature_size, sizes.window, span)
         hidden = sizes.guider_size or sizes.hidden_size
-        self.guider = Guider(code_size, sizes.feature_size, hidden, joins_code)
+        self.guider = Guider(code_size, sizes.feature_size, hidden, joins_code, shortcut)
 
     def call(self, encoding: Encoding, code: tf.Tensor) -> Plan:
         """No gradient passes from the guider into the encoder or the code."""

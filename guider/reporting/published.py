@@ -6,8 +6,11 @@ _TEXT_KEYS = ("bleu_2", "bleu_3", "bleu_4", "bleu_5", "self_bleu_2", "self_bleu_
 _CAPTION_KEYS = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "cider")
 
 
-def _rows(keys: tuple[str, ...], figures: dict[str, tuple[float, ...]]) -> Rows:
-    return {name: dict(zip(keys, values, strict=True)) for name, values in figures.items()}
+def _rows(keys: tuple[str, ...], figures: dict[str, tuple[float | None, ...]]) -> Rows:
+    return {
+        name: {key: value for key, value in zip(keys, values, strict=True) if value is not None}
+        for name, values in figures.items()
+    }
 
 
 # fmt: off
@@ -37,6 +40,12 @@ TEXT = {
 }
 # Its Table 7, on MS COCO.
 CAPTION = _rows(_CAPTION_KEYS, {
+    "DeepVS": (.625, .450, .321, .230, .195, .660),
+    "ATT-FCN": (.709, .537, .402, .304, .243, None),
+    "Soft Attention": (.707, .492, .344, .243, .239, None),
+    "Hard Attention": (.718, .504, .357, .250, .230, None),
+    "Show and Tell": (None, None, None, .277, .237, .855),
+    "MSM": (.730, .565, .429, .325, .251, .986),
     "ResNet AE": (.695, .517, .372, .265, .231, .839),
     "ResNet SCST (BLEU-4)": (.711, .548, .416, .316, .231, .875),
     "ResNet GMST (BLEU-4)": (.712, .548, .418, .321, .234, .879),

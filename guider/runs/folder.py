@@ -198,7 +198,10 @@ class RunFolder:
         if not present:
             raise UserError(f"{self.path} has no checkpoint yet. Train it further.")
         if name is not None:
-            if name not in present:
+            stage, _, step = name.rpartition("_")
+            if name not in present and not (
+                stage in stages and step.isdigit() and self.has_checkpoint(name)
+            ):
                 only = ", ".join(present)
                 raise UserError(f"{self.path} has no checkpoint {name!r}, only: {only}.")
             return name

@@ -1,7 +1,7 @@
 """What a setting is in a run that does not name it. Never change a value here.
 
 These are format 1's defaults. A setting that is added later gets the value that does what the code
-did without it, whatever its default for new runs. A setting that is removed joins `RETIRED`.
+did without it, whatever its default for new runs.
 """
 
 from typing import Any
@@ -93,5 +93,12 @@ FROZEN_DEFAULTS["text"] |= {
     "discrepancy_weight": 0.1, "reconstruction_weight": 0.1,
 }  # fmt: skip
 FROZEN_DEFAULTS["text"] |= {"feature_span": 0, "joint_guider": False}
-
-RETIRED: dict[str, tuple[str, ...]] = {"style": ("discount",)}
+for _job in ("text", "caption", "style"):
+    FROZEN_DEFAULTS[_job]["standardise_rewards"] = False
+FROZEN_DEFAULTS["style"] |= {
+    "label_shortcut": True, "content_encoder": "cnn", "code_at_every_word": False,
+    "shuffle_distance": 0, "soft_steps": 0, "classifier_weight": 0.1, "gumbel_temperature": 1.0,
+    "tuning_learning_rate": 0.001, "surprise_weight": 0.0, "back_translation": True,
+    "feature_reward": False, "free_nats": 40.0, "alignment_steps": 3000, "alignment_weight": 1.0,
+    "discriminator_size": 128,
+}  # fmt: skip

@@ -14,19 +14,25 @@ class JudgeSettings(Options):
         return JudgeSettings(judge_dir=self.judge_dir, judge_steps=self.judge_steps)
 
 
-class OutsideSettings(Options):
+class FluencySettings(Options):
     outside: bool = option(False, "Add the scores of pretrained models; it needs the judges extra.")
     lm_judge: str = option(
         "openai-community/gpt2", "The GPT-2 that scores fluency: a hub name or a folder."
     )
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | idle_if(not self.outside, "without --outside", "lm_judge")
+
+
+class OutsideSettings(FluencySettings):
     embedding_judge: str = option(
         "sentence-transformers/all-MiniLM-L12-v2", "Likewise the BERT that embeds sentences."
     )
     judged_samples: int = option(2000, "The most sentences that they read of each kind.", low=40)
 
     def unused(self) -> dict[str, str]:
-        names = "lm_judge embedding_judge judged_samples"
-        return idle_if(not self.outside, "without --outside", names)
+        names = "embedding_judge judged_samples"
+        return super().unused() | idle_if(not self.outside, "without --outside", names)
 
 
 CLASSIFIER_DESIGN = (

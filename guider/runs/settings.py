@@ -118,6 +118,9 @@ class TrainingSettings(Options):
     validate_every: int | None = option(
         None, "Steps between validations; by default each stage chooses.", low=1
     )
+    keep_validated: bool = option(
+        False, "Keep the weights of every validation, as the checkpoints STAGE_STEP.", per_call=True
+    )
     patience: int = option(4, "Validations without a gain that end a stage.", low=1)
     strategy: str = option(
         "one_device", "How to distribute training; multi_worker reads TF_CONFIG.",

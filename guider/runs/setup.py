@@ -137,6 +137,7 @@ class Request[Settings: RunSettings]:
             self._parent = Parent(kind, typed.init_from, self.plugins)
             implied |= self._parent.settings_for(typed)
             self.parent_data = self._parent.data()
+            settings_type = kind.settings_type_for((implied | options).get("model"), self.plugins)
         self.settings: Settings = settings_type(**settings_type.own(implied) | options)
         self._fixed = {*implied, *options}
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from guider.runs.frozen_defaults import FROZEN_DEFAULTS, RETIRED
+from guider.runs.frozen_defaults import FROZEN_DEFAULTS
 
 FORMAT_VERSION = 2
 
@@ -28,7 +28,6 @@ def upgrade_description(stored: Json) -> Json:
     job = stored["job"]
     defaults = FROZEN_DEFAULTS.get(job, {})
     settings = {**defaults, **stored["settings"]}
-    settings = {name: settings[name] for name in settings if name not in RETIRED.get(job, ())}
     if not _is_format_1(stored):
         return stored | {"settings": settings}
     inherited = stored.get("inherited", [])

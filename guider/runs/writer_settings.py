@@ -44,6 +44,8 @@ class GuiderSettings(EncoderSettings):
 
 class FeatureRewardSettings(GuiderSettings):
     discount: float = option(0.25, "γ, which discounts feature-matching rewards.", low=0, high=1)
+    standardise_rewards: bool = option(
+        False, "Spread a batch's feature-matching rewards over 0 to 1; they lie close together.")
 
 
 class HierarchySettings(GeneratorSettings):

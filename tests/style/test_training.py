@@ -1,17 +1,19 @@
 """Equation 15, attention and the rewards against slow versions, and that each objective learns."""
 
 import collections
+import itertools
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from guider.data.vocabulary import PAD, START
+from guider.data.vocabulary import END, PAD, START
 from guider.engine.advantages import sibling_advantages
 from guider.engine.batching import widened
+from guider.jobs.style.baselines import settings_of
 from guider.jobs.style.model import CODE_LENGTH, Rewriter
-from guider.jobs.style.rewards import overlap
-from guider.jobs.style.settings import StyleSettings
+from guider.jobs.style.noise import shuffled_locally
+from guider.jobs.style.rewards import edit_surprise, overlap
 from guider.nn.generator import GATE_SCALE
 from guider.nn.noise import Noise
 from guider.nn.softmax import log_probabilities
@@ -33,23 +35,36 @@ class Slow(oracle.Oracle):
 
     def rewrite(self, source, words, label):
         table, label = self.w["generator.embedding.table"], CODE_LENGTH * np.eye(3)[label - 1]
-        code = self.linear("latent", self.encode(source))
-        code *= CODE_LENGTH / np.linalg.norm(code)
-        if "label_gate.kernel" in self.w:
-            code, plans = np.append(code, label), [self.linear("label_gate", label)] * len(words)
+        recurrent = "reader.gru0.kernel" in self.w
+        features = self.gru("reader.gru0", source[::-1])[-1] if recurrent else self.encode(source)
+        if "latent.kernel" in self.w:
+            code = self.linear("latent", features)
+            code *= CODE_LENGTH / np.linalg.norm(code)
         else:
+            code = 0.1 * np.split(self.linear("posterior.moments", features), 2)[0]
+        if len(self.w["generator.start.kernel"]) == len(code):
             plans = self.predictions(words, label)
+        else:
+            gated = "label_gate.kernel" in self.w
+            code, plans = (
+                np.append(code, label),
+                [gated and self.linear("label_gate", label)] * len(words),
+            )
+        added = 0, 0
+        if "generator.reminder.kernel" in self.w:
+            added = np.split(self.linear("generator.reminder", code), [table.shape[1]])
         state, rows = np.split(self.linear("generator.start", code), 2), []
         for previous, plan in zip([START, *words], plans, strict=False):
-            state = self.lstm("generator.lstm", self.embed("generator.embedding", previous), state)
-            hidden, attends = state[0], "attention.mix.kernel" in self.w
+            inputs = self.embed("generator.embedding", previous) + added[0]
+            state = self.lstm("generator.lstm", inputs, state)
+            hidden, attends = state[0] + added[1], "attention.mix.kernel" in self.w
             if attends:
                 before = self.gru("attention.before.gru0", [START, *source[:-1]])
                 keys = np.hstack([before, self.gru("attention.onward.gru0", source[::-1])[::-1]])
                 weights = np.exp(oracle.log_softmax(keys @ self.linear("attention.query", hidden)))
                 mixed = self.linear("attention.mix", np.append(hidden, weights @ keys))
                 hidden = hidden + np.tanh(mixed)
-            gate = 1 + GATE_SCALE * self.linear("generator.phi", plan)
+            gate = 1 if plan is False else 1 + GATE_SCALE * self.linear("generator.phi", plan)
             output = self.linear("generator.narrow", hidden) * gate
             if attends:
                 output += (5 + self.linear("attention.copying", output)) * (weights @ table[source])
@@ -57,10 +72,18 @@ class Slow(oracle.Oracle):
         return np.array(rows)
 
 
-@pytest.mark.parametrize("options", [{}, {"attention": False}, {"model": "no_guider"}], ids=str)
+DESIGNS = [
+    {},
+    {"attention": False, "label_shortcut": False, "code_at_every_word": True},
+    *({"model": model} for model in ("no_guider", "vae", "cross_align", "cvae")),
+]
+
+
+@pytest.mark.parametrize("options", DESIGNS, ids=str)
 def test_equation_15_in_one_pass_step_by_step_and_slowly(options):
     random, labels = np.random.default_rng(0), np.int32([1, 3, 2, 2, 1])
-    model = text_toy.randomise(Rewriter(StyleSettings(**toy.TINY | options), 30, 3), 0, 0.2)
+    settings = settings_of(options.get("model", "guider"))(**toy.TINY | options)
+    model = text_toy.randomise(Rewriter(settings, 30, 3), 0, 0.2)
     sources, ids = text_toy.random_ids(random, 30, longest=6), text_toy.random_ids(random, 30)
     content = model.content(sources)
     at_once = log_probabilities(model.read(ids, content, labels).logits, ids, ids != PAD)
@@ -87,6 +110,31 @@ def test_overlap_is_the_mean_f1_of_clipped_words_and_pairs(seed):
 
     expected = [(f1(x, y, 1) + f1(x, y, 2)) / 2 for x, y in zip(a, b, strict=True)]
     np.testing.assert_allclose(overlap(tf.constant(a), tf.constant(b)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_words_that_follow_another_than_in_the_source_can_surprise(seed):
+    random = np.random.default_rng(seed)
+    new, old = text_toy.random_ids(random, 8), text_toy.random_ids(random, 8, longest=7)
+    likelihoods = np.float32(-8 * random.random(new.shape) * (new != PAD))
+    expected = [
+        sum(
+            max(-likelihood - 3, 0)
+            for pair, likelihood in zip(itertools.pairwise([START, *x]), own, strict=True)
+            if pair not in itertools.pairwise([START, *y])
+        )
+        for x, y, own in zip(new, old, likelihoods, strict=True)
+    ]
+    np.testing.assert_allclose(edit_surprise(new, old, likelihoods), expected, rtol=1e-5)
+    assert not np.any(edit_surprise(new, new, likelihoods))
+
+
+@pytest.mark.parametrize("distance", [1, 3])
+def test_a_local_shuffle_moves_words_that_far_and_no_further(distance):
+    ids = np.tile([*range(10, 20), END, PAD], (200, 1))
+    found = shuffled_locally(ids, distance, np.random.default_rng(0))
+    assert (found[:, 10:] == [END, PAD]).all() and (np.sort(found[:, :10]) == ids[:, :10]).all()
+    assert np.abs(found - ids).max() == distance
 
 
 def test_a_sample_is_compared_with_the_others_of_its_sentence():

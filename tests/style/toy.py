@@ -43,11 +43,11 @@ def write_files(folder, styles=MARKERS):
 
 def job(files, cluster=None, **options):
     from guider.engine.cluster import Cluster
+    from guider.jobs.style.baselines import settings_of
     from guider.jobs.style.run import load_corpus
-    from guider.jobs.style.settings import StyleSettings
-    from guider.jobs.style.stages import StyleTraining
+    from guider.jobs.style.training import StyleTraining
     from guider.runs.plugins import take_plugins
 
     options, plugins = take_plugins(TINY | files | options)
-    settings = StyleSettings(**options)
+    settings = settings_of(options.get("model", "guider"))(**options)
     return StyleTraining(settings, load_corpus(settings), cluster or Cluster(settings), plugins)

@@ -7,6 +7,7 @@ from guider.errors import UserError
 from guider.jobs.caption.datasets import CAPTION_SETS
 from guider.jobs.caption.features import DEFAULT_EXTRACTOR, EXTRACTORS
 from guider.metrics.meteor import check_meteor
+from guider.runs.judge_settings import FluencySettings
 from guider.runs.options import (
     Options,
     changed,
@@ -100,7 +101,7 @@ class CaptionSettings(CaptionDataSettings, RewardSettings, FeatureRewardSettings
             | idle_if(not self.guided, "without a guider", f"{GUIDER_SETTINGS} encoder_steps")
             | idle_if(self.user_reward, "with your own --reward", "baseline")
             | idle_if(not self.reinforced, model, policy)
-            | idle_if(self.model != "gmst", model, "discount")
+            | idle_if(self.model != "gmst", model, "discount standardise_rewards")
             | idle_if(self.model != "scst", model, "scst_base")
         )
 
@@ -150,7 +151,7 @@ class CaptionTextSettings(MeteorSettings):
     tokenizer: str = option("coco", "How to split captions and references.", choices=TOKENIZERS)
 
 
-class CaptionScoringSettings(OwnRewardSettings, MeteorSettings, BeamSettings):
+class CaptionScoringSettings(OwnRewardSettings, MeteorSettings, BeamSettings, FluencySettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
     export: str | None = path_option(None, "A new file for the captions, in COCO's results format.")
 

@@ -26,6 +26,7 @@ from guider.metrics.captions import ReferenceSet, score_captions
 from guider.nn.decoding import write_freely
 from guider.nn.feature_matching import (
     Plan,
+    feature_column,
     feature_rewards,
     guider_objective,
     self_critical_q_values,
@@ -198,7 +199,8 @@ class SelfCriticalTraining(PolicyStage):
 
     def weigh_words(self, advantages: tf.Tensor, batch: Batch) -> tf.Tensor:
         """Equation 13."""
-        feature, present = batch.whole.get("feature_reward"), self.policy.chosen(batch.whole)
+        feature = feature_column(batch.whole, self.settings)
+        present = self.policy.chosen(batch.whole)
         return self_critical_q_values(
             feature, advantages, weights_of(present), self.settings.discount
         )

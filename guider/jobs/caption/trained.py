@@ -29,6 +29,7 @@ from guider.jobs.caption.model import CaptionModel
 from guider.jobs.caption.policy import CaptionPolicy, held_out_inputs
 from guider.jobs.caption.run import StoredCaptionRun
 from guider.jobs.caption.settings import BeamSettings, CaptionScoringSettings
+from guider.judges.pretrained import language_judge
 from guider.metrics.captions import ReferenceSet, score_captions
 from guider.metrics.meteor import meteor
 from guider.nn.softmax import log_probabilities
@@ -158,6 +159,9 @@ class TrainedCaptioner(TrainedRun[StoredCaptionRun, CaptionModel]):
             **score_captions(captions, ReferenceSet(references), intervals=True),
             **({"meteor": meteor(captions, references)} if settings.meteor else {}),
         }
+        if settings.outside:
+            real = self._lines([group[0] for group in references])
+            scores |= language_judge(settings.lm_judge).scores(self._lines(captions), real)
         if export:  # last, so that a failed scoring leaves nothing to block its retry
             lines = map(self.stored.tokenizer.join, captions)
             write_results(export, {i.id: line for i, line in zip(images, lines, strict=True)})

@@ -7,6 +7,7 @@ from guider.reporting.summaries import Presentation
 
 _SCORES = (
     "accuracy",
+    "outside_accuracy",
     "source_bleu",
     "reference_bleu",
     "facts_kept",
@@ -22,7 +23,7 @@ JOB = Job(
     scoring_settings=settings.StyleScoringSettings,
     load_corpus=run.load_corpus,
     set_up=run.set_up,
-    training="guider.jobs.style.stages:StyleTraining",
+    training="guider.jobs.style.training:StyleTraining",
     trained="guider.jobs.style.trained:TrainedStyle",
     presentation=Presentation(
         "Style transfer", _SCORES, lambda _: (published.STYLE, _PAPERS_SETTING)

@@ -37,3 +37,10 @@ class StyleNoise:
         both = np.stack([added, kept], 2).reshape(len(ids), -1)
         both = np.take_along_axis(both, np.argsort(both == PAD, axis=1, kind="stable"), 1)
         return both[:, : (both != PAD).sum(axis=1).max()].astype(np.int32)
+
+
+def shuffled_locally(ids: np.ndarray, distance: int, random: np.random.Generator) -> np.ndarray:
+    """Moves each word of padded sentences by at most `distance` places (Lample et al. 2018)."""
+    keys = np.arange(ids.shape[1]) + (distance + 1) * random.random(ids.shape)
+    order = np.argsort(np.where(np.isin(ids, (PAD, END)), np.inf, keys), axis=1, kind="stable")
+    return np.take_along_axis(ids, order, 1)

@@ -7,9 +7,10 @@ from guider.engine.step import Columns
 from guider.jobs.style.settings import StyleSettings
 from guider.judges.sentence_judges import Classifier, LanguageModel
 from guider.nn.layers import Network
-from guider.nn.sequences import lengths_of
+from guider.nn.sequences import lengths_of, previous_words
 
 _ORDERS = 2
+_USUAL_NATS = 3.0
 
 
 def overlap(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
@@ -35,6 +36,19 @@ def overlap(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.add_n(scores) / _ORDERS
 
 
+def edit_surprise(transfers: tf.Tensor, sources: tf.Tensor, likelihoods: tf.Tensor) -> tf.Tensor:
+    """[B]: the nats beyond a usual word's, over the words that follow another than in the source.
+
+    So a copy costs nothing, however rare its words, and a word that is forced in costs twice.
+    """
+    same = (
+        x[:, :, None] == y[:, None]
+        for x, y in ((transfers, sources), (previous_words(transfers), previous_words(sources)))
+    )
+    copied = tf.reduce_any(tf.logical_and(*same), 2)
+    return tf.reduce_sum(tf.where(copied, 0.0, tf.nn.relu(-likelihoods - _USUAL_NATS)), 1)
+
+
 class Critics(Network):
     """They give rewards and choose checkpoints, so they never judge the result."""
 
@@ -51,10 +65,12 @@ class Critics(Network):
         assert self.language_model
         style = tf.exp(self.classifier.log_likelihoods(transfers, labels)[:, 0])
         content, settings = overlap(transfers, sources), self.settings
-        fluency = self.language_model.log_likelihoods(transfers, labels)
-        fluency /= tf.cast(lengths_of(transfers), tf.float32)
+        words = self.language_model.word_likelihoods(transfers, labels)
+        fluency = tf.reduce_sum(words, 1) / tf.cast(lengths_of(transfers), tf.float32)
+        natural = tf.exp(-settings.surprise_weight * edit_surprise(transfers, sources, words))
+        kept = content**settings.content_weight
         return {
-            "reward": style * content**settings.content_weight + settings.fluency_weight * fluency,
+            "reward": style * kept * natural + settings.fluency_weight * fluency,
             "style_reward": style,
             "content_reward": content,
             "fluency_reward": fluency,

@@ -19,8 +19,10 @@ from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import RAW, Tokenizer
 from guider.data.word_ids import encode_texts
 from guider.errors import UserError
+from guider.jobs.style.baselines import MODELS, settings_of
 from guider.jobs.style.datasets import PUBLISHED_SENTENCES, STYLE_SETS, StyleFiles
 from guider.jobs.style.settings import StyleDataSettings, StyleSettings
+from guider.runs.plugins import Plugins
 from guider.runs.samples import SHOWN, Sample
 from guider.runs.setup import Request, Setup
 from guider.runs.stored import StoredRun
@@ -167,7 +169,18 @@ def set_up(request: Request[StyleSettings]) -> Setup:
 
 class StoredStyleRun(StoredRun[StyleSettings]):
     job, settings_type, auxiliary_stages = "style", StyleSettings, ("classifier", "language_model")
-    shape_settings = (*SHAPE_SETTINGS, "model", "attention", "latent_size", "critic_size")
+    shape_settings = (
+        *SHAPE_SETTINGS, "model", "attention", "latent_size", "critic_size", "label_shortcut",
+        "content_encoder", "code_at_every_word", "discriminator_size",
+    )  # fmt: skip
+
+    @classmethod
+    def settings_types(cls) -> list[type[StyleSettings]]:
+        return list(dict.fromkeys(MODELS.values()))
+
+    @classmethod
+    def settings_type_for(cls, model: str | None, plugins: Plugins) -> type[StyleSettings]:
+        return settings_of(model or StyleSettings.default("model"))
 
     @property
     def styles(self) -> list[str]:

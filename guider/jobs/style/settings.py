@@ -7,7 +7,7 @@ from guider.data.files import user_path
 from guider.data.tables import folded
 from guider.errors import UserError
 from guider.jobs.style.datasets import STYLE_SETS, StyleFiles
-from guider.runs.judge_settings import JudgeSettings
+from guider.runs.judge_settings import FluencySettings, JudgeSettings
 from guider.runs.options import (
     Options,
     changed,
@@ -25,7 +25,7 @@ from guider.runs.settings import (
     RewardSettings,
 )
 from guider.runs.small_corpora import BySize
-from guider.runs.writer_settings import TASK_HELP, GuiderSettings
+from guider.runs.writer_settings import TASK_HELP, FeatureRewardSettings, GuiderSettings
 
 _KEEP_FACTS = "Keep numbers, names and words that mark no style"
 
@@ -71,7 +71,7 @@ class StyleDataSettings(Columns, DataSettings):
         return super().data_name or "-".join(self.files_by_style())
 
 
-class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
+class StyleSettings(StyleDataSettings, RewardSettings, FeatureRewardSettings):
     small_corpora: ClassVar[BySize] = {
         10_000: {"dropout": 0.45, "least_pretrain_steps": 200},
         50_000: {"dropout": 0.3, "least_pretrain_steps": 600},
@@ -80,8 +80,17 @@ class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
     }
 
     model: str = option(
-        "guider", "no_guider is the ablation, in which the generator is given the label itself.",
-        choices=("guider", "no_guider"))
+        "guider", "no_guider is the ablation, in which the generator is given the label itself. "
+        "vae, cross_align and cvae are the paper's baselines.",
+        choices=("guider", "no_guider", "vae", "cross_align", "cvae"))
+    label_shortcut: bool = option(
+        True, "Let the label reach the gate directly, and not only through an LSTM.")
+    content_encoder: str = option(
+        "cnn", "What reads the source into the latent code.", choices=("cnn", "gru"))
+    code_at_every_word: bool = option(
+        False, "Give the generator that code at every word, and not only in its first state.")
+    shuffle_distance: int = option(
+        0, "The most places that a word of the input is moved by.", low=0, high=100)
     attention: bool = option(True, "Let the generator attend to the source, and copy from it.")
     style_noise: bool = option(True, "Spoil the style of the input, which is to be restored.")
     keep_facts: bool = option(True, f"{_KEEP_FACTS}, in validation and by default afterwards.")
@@ -101,6 +110,12 @@ class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
     learning_rate: float = changed(GuiderSettings, "learning_rate", 4e-3)
     least_pretrain_steps: int = length_option(1400, "More epochs are added to reach this.")
     dropout: float = changed(GuiderSettings, "dropout", 0.1)
+    soft_steps: int = length_option(
+        0, "The most steps on a classifier's loss on soft transfers; 0 leaves it out.", low=0)
+    classifier_weight: float = option(0.1, "That loss's, beside restoration's a word.", low=0)
+    gumbel_temperature: float = option(1.0, "τ, which softens those transfers.", low=0.01)
+    tuning_learning_rate: float = option(
+        1e-3, "The peak rate of a stage between pretraining and RL.", low=0, high=1)
     policy_steps: int = length_option(1200, "The most steps of RL; 0 leaves it out.", low=0)
     policy_learning_rate: float = changed(PolicySettings, "policy_learning_rate", 7e-4)
     samples_per_sentence: int = option(
@@ -110,23 +125,45 @@ class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
         low=0, high=10)
     rl_weight: float = changed(PolicySettings, "rl_weight", 0.7)
     fluency_weight: float = option(0.1, "The reward for a nat a word of likelihood.", low=0)
+    surprise_weight: float = option(
+        0.0, "The share of the reward lost for each nat by which an edit surprises the language "
+        "model.", low=0, high=10)
+    back_translation: bool = option(True, "In RL, also restore each sentence from its transfer.")
+    feature_reward: bool = option(False, "Share the reward out by feature matching: equation 13.")
 
     def check(self) -> None:
         super().check()
+        if self.soft_steps and self.gate == "logits":
+            raise UserError("--soft_steps does not go with --gate=logits.")
         if self.policy_steps and self.batch_size % self.samples_per_sentence:
             raise UserError("--batch_size must be a multiple of --samples_per_sentence.")
 
     def unused(self) -> dict[str, str]:
-        critics = "content_weight fluency_weight"
+        critics = "content_weight fluency_weight surprise_weight"
+        matching = "discount standardise_rewards"
         policy = (
             f"policy_learning_rate samples_per_sentence rl_weight kl_weight select_by {critics} "
-            "reward user_reward")
+            "reward user_reward back_translation feature_reward")
+        model = f"with --model={self.model}"
+        unread = not self.guided and self.content_encoder == "gru"
+        tuned = {"soft_transfer", "alignment"} & set(self.stage_names)
         return (
             super().unused()
             | idle_if(self.user_reward, "with your own --reward", critics)
+            | idle_if(not self.feature_reward, "without --feature_reward", matching)
             | idle_if(not self.policy_steps, "with --policy_steps=0", policy)
-            | idle_if(self.model == "no_guider", "with --model=no_guider", "guider_size lookahead")
+            | idle_if(not self.soft_steps, "without --soft_steps",
+                      "classifier_weight gumbel_temperature")
+            | idle_if(not tuned, "without --soft_steps", "tuning_learning_rate")
+            | idle_if(not self.guided, model, "guider_size lookahead feature_reward")
+            | idle_if(unread, model, "window order_weight")
+            | idle_if(unread and not self.label_shortcut, model, "feature_size")
+            | idle_if(not (self.guided or self.label_shortcut), model, "gate")
         )
+
+    @property
+    def guided(self) -> bool:
+        return self.model == "guider"
 
     @property
     def policy_stage(self) -> str:
@@ -134,9 +171,14 @@ class StyleSettings(StyleDataSettings, RewardSettings, GuiderSettings):
 
     @property
     def stage_names(self) -> list[str]:
-        if self.policy_steps:
-            return ["classifier", "language_model", "pretrain", "transfer"]
-        return ["classifier", "pretrain"]
+        lengths = {
+            "classifier": True,
+            "language_model": self.policy_steps,
+            "pretrain": True,
+            "soft_transfer": self.soft_steps,
+            "transfer": self.policy_steps,
+        }
+        return [name for name, wanted in lengths.items() if wanted]
 
 
 class KeepSettings(Options):
@@ -148,7 +190,7 @@ class TransferSettings(KeepSettings):
     to: str | None = option(None, "The style to write in.")
 
 
-class StyleScoringSettings(OwnRewardSettings, JudgeSettings, KeepSettings):
+class StyleScoringSettings(OwnRewardSettings, JudgeSettings, KeepSettings, FluencySettings):
     split: str = option("test", "The held-out data to score on.", choices=("test", "valid"))
     sources: str | None = data_option("Your own sentences to transfer --to a style, in its place.")
     to: str | None = option(None, "The style to write --sources in.")
@@ -161,11 +203,17 @@ class StyleScoringSettings(OwnRewardSettings, JudgeSettings, KeepSettings):
         None, "Write the transfers to new files, <export>.<source style>, or with --sources to "
         "that one file.")
     encoding: str | None = option(None, "The files' encoding; by default detected.")
+    style_judge: str = option(
+        "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+        "The DistilBERT classifier of --outside, whose labels name the styles: a hub name or a "
+        "folder.")
 
     def unused(self) -> dict[str, str]:
         files, own = self.samples or self.sources or self.references, "reward user_reward"
         return (
-            idle_if(not files, "without --samples", "encoding")
+            super().unused()
+            | idle_if(not self.outside, "without --outside", "style_judge")
+            | idle_if(not files, "without --samples", "encoding")
             | idle_if(not self.sources, "without --sources", "to")
             | idle_if(self.sources, "with --sources", f"split {own}")
             | idle_if(self.samples, "with --samples", f"{own} keep keep_facts")

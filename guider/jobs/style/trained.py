@@ -21,9 +21,10 @@ from guider.jobs.style.facts import Facts
 from guider.jobs.style.judges import StyleJudges
 from guider.jobs.style.markers import Markers
 from guider.jobs.style.model import StyleModel
+from guider.jobs.style.outside import OutsideJudges
 from guider.jobs.style.policy import TransferPolicy, held_out_inputs
 from guider.jobs.style.rewriting import Lexicon, rewritten_words
-from guider.jobs.style.run import StoredStyleRun, read_aligned, read_by_style
+from guider.jobs.style.run import Sources, StoredStyleRun, read_aligned, read_by_style
 from guider.jobs.style.settings import KeepSettings, StyleScoringSettings, TransferSettings
 from guider.metrics.transfer import content_scores, corpus_bleu, formless
 from guider.results import Output, StyleScores
@@ -138,6 +139,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
             lines = [self._lexicon.as_typed(words).rewritten(new) for words, new in pairs]
             inputs = held_out_inputs(sources, self._lexicon, stored.data["longest_sentence"])
             origin = self.origin() | self.policy_scores(inputs, rewards)
+            origin["reconstruction_bleu"] = self._reconstruction_bleu(sources)
         scores = origin | self.judge(outputs, settings)
         scores |= self._reference_scores(outputs, references, sources.sentences)
         # Written last, so that a failed scoring leaves nothing to block its retry.
@@ -148,6 +150,13 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
             }
         )
         return scores, sources.shown(outputs, self.styles, stored.tokenizer)
+
+    def _reconstruction_bleu(self, sources: Sources) -> float:
+        """Under each sentence's own label: how much the model can keep, with no help."""
+        sentences, unaided = sources.sentences, KeepSettings(keep_facts=False)
+        rewritings = self.transferrer.rewritings(sentences, sources.labels, unaided)
+        outputs = list(map(rewritten_words, sentences, rewritings))
+        return content_scores(formless(outputs), formless(sentences))["source_bleu"]
 
     def _examine_sources(self, path: Path, settings: StyleScoringSettings) -> dict[str, Any]:
         """The user's own sentences, whose styles are not known."""
@@ -186,7 +195,7 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
         classifier = self._judges(settings.judging()).classifier
         return {
             "split": split,
-            **self._judged(outputs, sources.sentences, sources.targets, settings),
+            **self._judged(outputs, sources.sentences, sources.targets, settings, sources.labels),
             **({"reference_bleu": corpus_bleu(formless(outputs), human)} if human else {}),
             "judge_accuracy": float(classifier.agrees(real).mean()),
         }
@@ -197,7 +206,9 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
         sources: Sequence[Words],
         targets: np.ndarray | int,
         settings: StyleScoringSettings,
+        labels: np.ndarray | None = None,
     ) -> dict[str, Any]:
+        outside = OutsideJudges(self.stored, settings) if settings.outside else None
         judges, written = self._judges(settings.judging()), self._encoded(outputs, targets)
         # A blank line has no style, whatever the classifier makes of it.
         right = judges.classifier.agrees(written) & (written.texts.lengths > 0)
@@ -210,4 +221,5 @@ class TrainedStyle(TrainedRun[StoredStyleRun, StyleModel]):
             "perplexity": judges.language_model.perplexity(written),
             # That model reads no label.
             "source_perplexity": judges.language_model.perplexity(self._encoded(sources, targets)),
+            **(outside.scores(outputs, sources, targets, labels) if outside else {}),
         }

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from guider.data.files import user_path
 from guider.errors import UserError, missing_extra
 from guider.runs.judge_settings import OutsideSettings
 
@@ -31,10 +30,11 @@ class OutsideJudges:
         if len(real) < 2 * _FEWEST:
             raise UserError(f"--outside needs {2 * _FEWEST} real sentences, not {len(real)}.")
         try:
-            from guider.judges import pretrained
             from guider.metrics import distributions
         except ImportError as error:
             raise missing_extra("--outside", "judges") from error
+        from guider.judges import pretrained  # here, since scoring files needs no TensorFlow
+
         self._settings, self._distributions = settings, distributions
         self._references, self._real = real[: len(real) // 2], real[len(real) // 2 :]
         self._language = pretrained.language_judge(settings.lm_judge)
@@ -53,15 +53,10 @@ class OutsideJudges:
             "mauve": distances.mauve_score(*sets),
             "two_sample_accuracy": distances.two_sample_accuracy(*sets),
             "judged_samples": count,
-            "lm_judge": _public(settings.lm_judge),
-            "embedding_judge": _public(settings.embedding_judge),
+            "lm_judge": self._language.model.public_name,
+            "embedding_judge": self._embed.model.public_name,
         }
 
     def real_text(self, count: int) -> dict[str, Any]:
         """To stand beside so many samples."""
         return self.scores(self._real[:count])
-
-
-def _public(name: str) -> str:
-    """A folder's path may be private."""
-    return path.resolve().name if (path := user_path(name)).is_dir() else name

@@ -50,7 +50,8 @@ class GmganSettings(
             "discriminator_learning_rate generator_steps discriminator_steps")
         return (
             super().unused()
-            | idle_if(self.reward == "final", "with --reward=final", "discount average_rewards")
+            | idle_if(self.reward == "final", "with --reward=final",
+                      "discount average_rewards standardise_rewards")
             | idle_if(not self.adversarial, "without a discriminator", adversary)
         )
 
@@ -147,7 +148,7 @@ class GMGAN(GuidedVAE):
     def advantages(self, batch: kit.Columns) -> kit.Tensor:
         """Equation 11, less a baseline."""
         settings, present = self.settings, batch["samples"] != PAD
-        factors = batch.get("feature_reward"), batch.get("final_reward")
+        factors = kit.feature_column(batch, settings), batch.get("final_reward")
         how = kit.weights_of(present), settings.discount, settings.average_rewards
         return kit.leave_one_out_advantages(kit.q_values(*factors, *how), present)
 
@@ -155,7 +156,7 @@ class GMGAN(GuidedVAE):
         """A user's reward may have either sign, so it joins feature matching as in equation 13."""
         settings, present = self.settings, kit.weights_of(batch["samples"] != PAD)
         return kit.self_critical_q_values(
-            batch.get("feature_reward"),
+            kit.feature_column(batch, settings),
             advantages,
             present,
             settings.discount,
