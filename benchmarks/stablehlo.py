@@ -13,7 +13,8 @@ import tensorflow as tf
 from benchmarks.baselines import StockLSTM
 from benchmarks.steps import HALF_WAY, own_step, steps_of_each_shape
 from guider.engine.stage import Stage
-from guider.jobs.text.sampling import CHUNK, Sampler
+from guider.jobs.text.model import CHUNK
+from guider.jobs.text.sampling import Sampler
 from guider.nn import devices
 
 Pieces = Iterator[tuple[str, str]]  # each one's name and text

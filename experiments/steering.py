@@ -109,7 +109,7 @@ def fresh_samples(
     program = compiled(draw, run.precision)
     parts = [program(np.array(index)) for index in range(-(-count // _ROWS))]
     ids, log_ratios = (np.concatenate(part)[:count] for part in zip(*parts, strict=True))
-    words = map(run.stored.vocabulary.decode, ids.tolist())
+    words = map(run.stored.tokens.decode, ids.tolist())
     return list(map(run.stored.tokenizer.join, words)), log_ratios.sum(axis=1, dtype=float)
 
 

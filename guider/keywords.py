@@ -60,6 +60,7 @@ class Train(TypedDict, total=False):
     task: str
     max_length: int
     generator: Code
+    adapter_rank: int
     discriminator: Code
     discriminator_size: int
     discriminator_pretrain_steps: int

@@ -44,6 +44,7 @@ from .nn.feature_matching import guider_objective as guider_objective
 from .nn.feature_matching import q_values as q_values
 from .nn.feature_matching import self_critical_q_values as self_critical_q_values
 from .nn.generator import Generator as Generator
+from .nn.gpt2 import AdaptedGPT2 as AdaptedGPT2
 from .nn.hierarchy import HierarchicalWriter as HierarchicalWriter
 from .nn.latent import Posterior as Posterior
 from .nn.layers import Network as Network
@@ -60,6 +61,7 @@ from .nn.sequences import weights_of as weights_of
 from .nn.softmax import Logits as Logits
 from .nn.softmax import log_probabilities as log_probabilities
 from .nn.softmax import weighted_likelihood as weighted_likelihood
+from .nn.writer import FeaturePredictor as FeaturePredictor
 from .nn.writer import Writer as Writer
 from .runs.options import length_option as length_option
 from .runs.options import option as option

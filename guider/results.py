@@ -65,6 +65,8 @@ class TextScores(SampleScores, PolicyScores, total=False):
     top_p: float
     at_self_bleu: float
     judge_steps: int
+    tokens: str
+    nll_per_character: float
     perplexity: float
     unknown_share: float
     kl: float

@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 
 from guider.data.vocabulary import END, MASK, PAD, START, UNKNOWN
-from guider.jobs.text.model import TextPolicy
-from guider.jobs.text.sampling import CHUNK, Sampler
+from guider.jobs.text.model import CHUNK, TextPolicy
+from guider.jobs.text.sampling import Sampler
 from guider.nn import devices
 from guider.nn.beam import beam_search
 from guider.nn.decoding import (

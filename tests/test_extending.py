@@ -24,7 +24,7 @@ LSTM = PLAIN | {"embedding_size": 12, "hidden_size": 16}
 
 
 class Recurrent(keras.Layer):
-    """With `step`, so sampling does not read the sentence again at each word."""
+    """With a `stepper`, so sampling does not read the sentence again at each word."""
 
     def __init__(self, words, positions):
         super().__init__()
@@ -34,12 +34,12 @@ class Recurrent(keras.Layer):
     def call(self, ids):
         return self.logits(self.gru(self.words(ids)))
 
-    def initial_state(self, batch):
-        return keras.ops.zeros((batch, 24))
+    def stepper(self, batch, width):
+        def step(words, state):
+            output, _ = self.gru.cell(self.words(words), [state])
+            return self.logits(output), output
 
-    def step(self, words, state):
-        output, _ = self.gru.cell(self.words(words), [state])
-        return self.logits(output), output
+        return step, keras.ops.zeros((batch, 24))
 
 
 class BagOfWords(keras.Layer):

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import functools
+import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,13 +22,13 @@ class HubModel:
     extra: str = "judges"
 
     @property
-    def _folder(self) -> Path | None:
+    def folder(self) -> Path | None:
         return path if (path := user_path(self.name)).is_dir() else None
 
     @property
     def public_name(self) -> str:
         """A folder's path may be private."""
-        return self._folder.resolve().name if self._folder else self.name
+        return self.folder.resolve().name if self.folder else self.name
 
     @contextlib.contextmanager
     def loading(self) -> Iterator[None]:
@@ -47,7 +49,13 @@ class HubModel:
         with self.loading():
             from huggingface_hub import hf_hub_download
 
-            return self._folder / name if self._folder else Path(hf_hub_download(self.name, name))
+            return self.folder / name if self.folder else Path(hf_hub_download(self.name, name))
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        """Of its weights."""
+        with self.loading(), self.file(WEIGHTS).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def tokenizer(self) -> Any:
         """One that neither pads nor truncates."""
@@ -80,7 +88,7 @@ class HubModel:
         with self.loading():
             import keras_hub
 
-            found = keras_hub.models.Backbone.from_preset(str(self._folder or f"hf://{self.name}"))
+            found = keras_hub.models.Backbone.from_preset(str(self.folder or f"hf://{self.name}"))
         if type(found).__name__ != kind:
             raise UserError(f"--{self.flag} must be a {called}, which {self.name} is not.")
         return found

@@ -73,3 +73,15 @@ class Vocabulary:
     def decode(self, ids: Iterable[int]) -> list[str]:
         """The words of a row of ids, without its end token and padding."""
         return [self.names[index] for index in ids if index not in (PAD, END)]
+
+    def spelled(self, words: Sequence[str], ids: Sequence[int] | None = None) -> list[str]:
+        """A name for each id of those words, even an unknown one. Give the `ids` of a sample."""
+        return list(words)
+
+    def continued(self, prefix: list[str], ids: Sequence[int]) -> list[str]:
+        """The words of a row that starts with `prefix`, which keeps its unknown ones."""
+        return prefix + self.decode(ids[len(prefix) :])
+
+    def by_id(self, values: np.ndarray, ids: Sequence[int]) -> np.ndarray:
+        """From a value for each word of a row, to one for each of its ids before the end."""
+        return values

@@ -20,7 +20,7 @@ from guider.nn.precision import compiled
 from guider.nn.softmax import Bars, Logits, log_probabilities
 from guider.runs.rewards import Rewards
 
-_MEASURED_SAMPLES, _MOST_SCALE_SAMPLES = 2000, 30_000
+_LONGEST_SEARCH = 15  # times the measured samples, for a reward that differs between two
 _HELD_OUT_ROWS, _HELD_OUT_BATCHES = 128, 8
 
 
@@ -29,6 +29,7 @@ class Policy(abc.ABC):
 
     bars: Bars = NEVER_WRITTEN
     siblings = 1
+    measured_samples = 2000
 
     @abc.abstractmethod
     def sample(self, batch: Batch, noise: Noise) -> Columns:
@@ -90,11 +91,10 @@ class TextRewards:
             sources = [source for source in sources for _ in range(len(ids) // len(sources))]
         found = np.zeros(ids.shape)
         earned = self.rewards(words, self._tokenizer, sources)
-        for row, length, (of_words, of_text) in zip(
-            found, (ids != PAD).sum(1), earned, strict=True
-        ):
-            row[: len(of_words)] = of_words
-            row[length - 1] += of_text
+        for row, own, (of_words, of_text) in zip(found, ids.tolist(), earned, strict=True):
+            by_id = self._vocabulary.by_id(of_words, own)
+            row[: len(by_id)] = by_id
+            row[np.count_nonzero(own) - 1] += of_text
         return found
 
 
@@ -145,7 +145,9 @@ class PolicyScorer:
         """The mean `reward`, `policy_kl` in nats a text, and `nll`: whichever it can measure."""
         scores = {}
         if self._rewards or self._reference:
-            rewards, log_ratios = zip(*self._batches(self._policy, _MEASURED_SAMPLES), strict=True)
+            rewards, log_ratios = zip(
+                *self._batches(self._policy, self._policy.measured_samples), strict=True
+            )
             if self._rewards:
                 scores["reward"] = float(np.concatenate(rewards).mean())
             if self._reference:
@@ -163,10 +165,10 @@ class PolicyScorer:
 
     def scale(self) -> Scale:
         assert self._rewards and self._reference
-        earned = np.zeros(0)
-        for rewards, _ in self._batches(self._reference, _MOST_SCALE_SAMPLES):
+        earned, enough = np.zeros(0), self._policy.measured_samples
+        for rewards, _ in self._batches(self._reference, _LONGEST_SEARCH * enough):
             earned = np.append(earned, rewards)
-            if len(earned) >= _MEASURED_SAMPLES and earned.min() < earned.max():
+            if len(earned) >= enough and earned.min() < earned.max():
                 return Scale(float(earned.mean()), float(earned.std()))
         raise UserError(
             f"The reward {self._rewards.rewards.name} gave {earned[0]:g} to all of {len(earned):,} "

@@ -65,7 +65,7 @@ class TrainedRun[Stored: StoredRun[Any], Model: Network](abc.ABC):
             frozen, start = self.build_model(), stored.checkpoint_before(self.stage)
             restore(frozen.named_weights(), stored.folder.read_checkpoint(start).arrays)
             reference, scores = self.as_policy(frozen), self._recorded()
-        own = TextRewards.of(rewards, stored.vocabulary, stored.tokenizer)
+        own = TextRewards.of(rewards, stored.tokens, stored.tokenizer)
         if own or reference:
             scorer = PolicyScorer(
                 self.as_policy(self.model), reference, own, held_out, self.precision

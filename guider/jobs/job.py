@@ -60,6 +60,8 @@ class Job:
         stored = self.stored(folder, plugins)
         for flag in OwnCodeSettings.names():
             own = getattr(stored.settings, flag, None)
+            if flag == "generator" and getattr(stored.settings, "pretrained", False):
+                continue  # any copy will do, and its weights are checked when they are needed
             if own and flag != "model":
                 plugins.given(flag, own)
             elif names.get(flag) not in (None, own):

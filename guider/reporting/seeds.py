@@ -19,6 +19,8 @@ _JUDGING = (
     "importance_samples", "judge_steps", "judged_samples", "lm_judge", "embedding_judge",
     "style_judge",     "reward_name",
 )  # fmt: skip
+_UNTELLING = ("seed", "generator_sha256")
+_BY_TOKEN = ("nll", "perplexity")
 
 
 def _signature(scores: Row) -> dict[str, object]:
@@ -64,7 +66,11 @@ def _recipe(run: Summary, scores: Row) -> dict[str, object]:
     """All but the seed. Each seed may have a parent of its own, so only its stages count."""
     parent = run.description["parent"]
     return {
-        **{key: value for key, value in run.description["settings"].items() if key != "seed"},
+        **{
+            key: value
+            for key, value in run.description["settings"].items()
+            if key not in _UNTELLING
+        },
         **(run.progress.limits or {}),
         "after": parent and "+".join(parent["stages"]),
         "stage": scores["stage"],
@@ -101,4 +107,9 @@ def compare(group: Group, baseline: str | None = None, keys: Sequence[str] = ())
             raise UserError(f"None of these runs has a score called {key!r}.")
     rows = {name: [scores for _, scores in seeds.values()] for name, seeds in methods.items()}
     usual = [key for key in group.presentation.scores if key not in (*_SCORING, "top_p")]
+    by_tokens = {scores.get("tokens"): (run.name, scores) for run, scores in found}
+    if len(by_tokens) > 1:
+        if set(keys) & set(_BY_TOKEN):
+            raise _refusal("tokens", *list(by_tokens.values())[:2])
+        usual = [key for key in usual if key not in _BY_TOKEN]
     return Comparison(rows, keys or usual, chosen)

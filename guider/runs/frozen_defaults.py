@@ -93,6 +93,7 @@ FROZEN_DEFAULTS["text"] |= {
     "discrepancy_weight": 0.1, "reconstruction_weight": 0.1,
 }  # fmt: skip
 FROZEN_DEFAULTS["text"] |= {"feature_span": 0, "joint_guider": False}
+FROZEN_DEFAULTS["text"] |= {"generator_sha256": None, "adapter_rank": 16}
 for _job in ("text", "caption", "style"):
     FROZEN_DEFAULTS[_job]["standardise_rewards"] = False
 FROZEN_DEFAULTS["style"] |= {

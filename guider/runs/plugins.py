@@ -2,17 +2,23 @@
 
 import dataclasses
 import importlib.util
+import os
 import pkgutil
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 from guider.data.files import user_path
+from guider.data.hub import WEIGHTS, HubModel
 from guider.errors import UserError
 from guider.runs.rewards import Rewards, WeightedReward
 
 _CLASSES = ("model", "generator", "discriminator")
 _ABLATIONS = ("both", "final", "feature")  # of GMGAN's own rewards
+
+
+def pretrained_generator(name: str) -> HubModel:
+    return HubModel(name, "generator", "pretrained")
 
 
 def load_object(reference: str, flag: str) -> Any:
@@ -68,8 +74,27 @@ class Plugins:
             )
         return self.classes[flag]
 
+    def base_model(self, name: str, sha256: str) -> HubModel:
+        """The pretrained generator that a run's settings name, or a copy that was given."""
+        model = self.classes.get("generator") or pretrained_generator(name)
+        if not isinstance(model, HubModel) or (model.name.startswith("./") and not model.folder):
+            raise UserError(f"This run's generator is {name}. Give its folder as --generator.")
+        if model.sha256 != sha256:
+            raise UserError(
+                f"This run was trained on other weights than those of {model.name}. Give "
+                f"--generator the {name} whose {WEIGHTS} has the SHA-256 {sha256}."
+            )
+        return model
+
 
 NO_PLUGINS = Plugins()
+
+
+def _pretrained(value: object) -> HubModel | None:
+    if not isinstance(value, str | os.PathLike):
+        return None
+    model = pretrained_generator(name := os.fspath(value))
+    return model if model.folder or not (":" in name or name.endswith(".py")) else None
 
 
 def take_plugins(options: Mapping[str, Any]) -> tuple[dict[str, Any], Plugins]:
@@ -77,7 +102,10 @@ def take_plugins(options: Mapping[str, Any]) -> tuple[dict[str, Any], Plugins]:
     options, classes = dict(options), {}
     for flag in _CLASSES:
         value = options.get(flag)
-        if isinstance(value, str) and (":" in value or flag != "model"):
+        if flag == "generator" and (base := _pretrained(value)):
+            classes[flag], options["generator_sha256"] = base, base.sha256
+            options[flag] = f"./{base.public_name}" if base.folder else base.name
+        elif isinstance(value, str) and (":" in value or flag != "model"):
             value = load_object(value, flag)
         if callable(value):
             classes[flag], options[flag] = value, name_of(value)

@@ -208,9 +208,9 @@ class RewardSettings(PolicySettings, OwnRewardSettings):
 
     def implied(self) -> dict[str, Any]:
         if not self.user_reward:
-            return {}
+            return super().implied()
         rates = {"policy_learning_rate": 4e-4, "rl_weight": 1.0, "kl_weight": USER_KL_WEIGHT}
-        return rates | {"select_by": "reward"}
+        return super().implied() | rates | {"select_by": "reward"}
 
 
 class AdversarialSettings(PolicySettings):
@@ -235,7 +235,9 @@ class OwnCodeSettings(Options):
     """A run names the user's classes and never runs code, so they are given again to open it."""
 
     model: str | None = option(None, "A run's method, if it is your own.", kind="plugin")
-    generator: str | None = option(None, "Its generator, if it is your own.", kind="plugin")
+    generator: str | None = option(
+        None, "Its generator, if it is your own or in a folder.", kind="plugin"
+    )
     discriminator: str | None = option(None, "Likewise its discriminator.", kind="plugin")
 
 

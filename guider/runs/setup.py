@@ -135,9 +135,11 @@ class Request[Settings: RunSettings]:
             self.parent_data = dataclasses.replace(self.parent_data, tokenizer=run.tokenizer.kind)
         elif typed.init_from:
             self._parent = Parent(kind, typed.init_from, self.plugins)
-            implied |= self._parent.settings_for(typed)
+            implied |= (shapes := self._parent.settings_for(typed))
             self.parent_data = self._parent.data()
             settings_type = kind.settings_type_for((implied | options).get("model"), self.plugins)
+            # The parent's generator may call for other defaults too.
+            implied = settings_type(**settings_type.own(implied) | options).implied() | shapes
         self.settings: Settings = settings_type(**settings_type.own(implied) | options)
         self._fixed = {*implied, *options}
 

@@ -63,6 +63,11 @@ class StoredRun[Settings: RunSettings]:
             self.vocabulary = Vocabulary(checked(list[str], folder.read_json("vocabulary.json")))
 
     @property
+    def tokens(self) -> Vocabulary:
+        """What the model's ids stand for."""
+        return self.vocabulary
+
+    @property
     def label_names(self) -> list[str]:
         return self.description.get("labels", [])
 

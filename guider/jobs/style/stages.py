@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -64,7 +65,11 @@ class Pretraining(Stage):
         return (loss, -batch.mean(tf.gather(guesses, labels, batch_dims=1))), logs
 
     def validate(self, history: History) -> Validation:
-        return self.training.validate()
+        found, settings = self.training.validate(), self.training.settings
+        if self.name != "pretrain" or settings.style_noise or settings.stage_names[-1] == self.name:
+            return found
+        # A plain autoencoder changes the style only while it is bad. A later stage will do that.
+        return dataclasses.replace(found, score=100 / found.metrics["restoration_perplexity"])
 
 
 def _interleaved(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:

@@ -8,7 +8,8 @@ from guider.reporting.tables import BLEU_KEYS, ORACLE_KEYS, OUTSIDE_KEYS, SELF_B
 
 _SCORES = (
     "temperature", "top_p", "num_samples", *BLEU_KEYS, *SELF_BLEU_KEYS, "self_bleu_samples",
-    "copy_rate", "mean_length", "lm_score", "reverse_lm_score", "nll", *ORACLE_KEYS, *OUTSIDE_KEYS,
+    "copy_rate", "mean_length", "lm_score", "reverse_lm_score", "nll", "nll_per_character",
+    *ORACLE_KEYS, *OUTSIDE_KEYS,
 )  # fmt: skip
 _PAPERS_SETTING = "its own split, temperature and sample counts"
 

@@ -1,18 +1,43 @@
 """Held-out likelihood: exact for the plain LSTM, and a bound for models with a latent code."""
 
+import itertools
 import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from guider.data.sentences import Sentences
-from guider.data.vocabulary import PAD, UNKNOWN
+from guider.data.sentences import Sentences, Words
+from guider.data.spacing import bare
+from guider.data.vocabulary import PAD, UNKNOWN, Vocabulary
 from guider.engine.batching import scoring_batches
 from guider.engine.step import IDS
 from guider.jobs.text.model import TextModel
+from guider.jobs.text.run import StoredTextRun
 from guider.nn.noise import Noise
 from guider.nn.softmax import log_probabilities
+
+
+def spelling_nats(words: Iterable[str], vocabulary: Vocabulary) -> float:
+    """What it costs to spell words out, each with a space to end it, byte by byte. A byte is as
+    likely as it is in the vocabulary's words."""
+
+    def counts(words: Iterable[str]) -> np.ndarray:
+        spelled = "".join(f"{bare(word)} " for word in words).encode()
+        return np.bincount(np.frombuffer(spelled, np.uint8), minlength=256)
+
+    known = counts(vocabulary.words) + 1
+    return float(-counts(words) @ np.log(known / known.sum()))
+
+
+def per_character(nats: float, sentences: Sequence[Words], run: StoredTextRun) -> float:
+    """From the model's total on those sentences. Each sentence's end counts as a character."""
+    if run.tokens is run.vocabulary:
+        words = list(itertools.chain.from_iterable(sentences))
+        unknown = np.equal(run.vocabulary.encode(words), UNKNOWN)
+        nats += spelling_nats(itertools.compress(words, unknown), run.vocabulary)
+    return nats / sum(len(run.tokenizer.join(words)) + 1 for words in sentences)
 
 
 class Likelihood:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from guider import kit
+from guider.data.subwords import Subwords
+from guider.data.vocabulary import Vocabulary
 from guider.jobs.text.settings import DiscriminatorSettings, TextSettings
 from guider.runs.plugins import Plugins
 
@@ -19,6 +21,7 @@ class Method:
     """
 
     Settings: ClassVar[type[TextSettings]] = TextSettings
+    tokens: Vocabulary  # what the ids stand for
 
     def __init__(self, settings: Any, plugins: Plugins) -> None:
         self.settings, self.plugins = settings, plugins
@@ -38,10 +41,27 @@ class Method:
         return [kit.Pretraining(training)]
 
     def plain_writer(self, words: int) -> kit.Writer | kit.CustomWriter:
-        """The LSTM, or the user's --generator."""
-        if name := self.settings.generator:
-            return kit.CustomWriter(self.plugins.given("generator", name), words, self._positions)
-        return kit.Writer(self.settings, words)
+        """The LSTM, or the --generator."""
+        return (
+            self.custom_writer(words)
+            if self.settings.generator
+            else kit.Writer(self.settings, words)
+        )
+
+    def custom_writer(
+        self, words: int, predictor: kit.FeaturePredictor | None = None, joint: bool = False
+    ) -> kit.CustomWriter:
+        settings = self.settings
+        build = (
+            self._pretrained
+            if settings.pretrained
+            else self.plugins.given("generator", settings.generator)
+        )
+        return kit.CustomWriter(build, words, self._positions, predictor, joint)
+
+    def _pretrained(self, words: int, positions: int) -> kit.AdaptedGPT2:
+        assert isinstance(self.tokens, Subwords)
+        return kit.AdaptedGPT2(self.tokens, self.settings.adapter_rank)
 
     def discriminator(self, words: int) -> kit.Network:
         """The CNN, or the user's --discriminator."""

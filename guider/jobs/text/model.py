@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import tensorflow as tf
 
 from guider.data.vocabulary import END
-from guider.engine.policy import Policy
+from guider.engine.policy import Inputs, Policy
 from guider.engine.step import Columns
 from guider.nn.custom import CustomDiscriminator, CustomWriter
 from guider.nn.decoding import NEVER_SHOWN_TO_A_DISCRIMINATOR, NEVER_WRITTEN, Decoder, write_freely
@@ -18,6 +19,8 @@ from guider.nn.noise import NO_DROPOUT, Dropout, Noise
 from guider.nn.sequences import Tensors
 from guider.nn.softmax import Bars, Logits
 from guider.nn.writer import WordTables, Writer
+
+CHUNK = 1024
 
 
 def no_code(ids: tf.Tensor) -> tf.Tensor:
@@ -39,6 +42,8 @@ class TextModel(Network):
     ) -> None:
         super().__init__("text")
         self.writer, self.discriminator, self.words = writer, discriminator, writer.words
+        # A large generator samples fewer at a time, and is validated on fewer.
+        self.sentences_at_once: int = getattr(writer, "sentences_at_once", None) or CHUNK
 
     @property
     def generator(self) -> Network:
@@ -46,7 +51,7 @@ class TextModel(Network):
 
     @property
     def encoder(self) -> Encoder:
-        guided = isinstance(self.writer, Writer) and self.writer.predictor
+        guided = isinstance(self.writer, Writer | CustomWriter) and self.writer.predictor
         found = guided.encoder if guided else self.own_encoder
         assert found
         return found
@@ -109,9 +114,14 @@ class LatentTextModel(TextModel):
 class TextPolicy(Policy):
     def __init__(self, model: TextModel, longest: int) -> None:
         self.model, self.width = model, longest + model.ends
+        self.measured_samples = min(self.measured_samples, 4 * model.sentences_at_once)
         self.bars = model.bars(
             NEVER_SHOWN_TO_A_DISCRIMINATOR if model.discriminator else NEVER_WRITTEN
         )
+
+    def held_out(self) -> list[Inputs]:
+        """Sentences come from noise alone, so the input is only their number."""
+        return [Inputs({"rows": np.arange(min(512, self.model.sentences_at_once), dtype=np.int32)})]
 
     def sample(self, batch: Mapping[str, tf.Tensor], noise: Noise) -> Columns:
         """With the codes that they started from, if any."""

@@ -11,8 +11,6 @@ from guider.nn.decoding import Choice, block_size, decode
 from guider.nn.noise import Noise
 from guider.nn.sequences import lengths_of, padded_to, scan, swap_batch_and_time
 
-_ROWS_AT_ONCE = 2048
-
 Verdict = Callable[[tf.Tensor], tf.Tensor]
 
 
@@ -51,7 +49,7 @@ def rollout_values(
     """
     model, batch, width = policy.model, samples.shape[0], policy.width
     ids, slots = tf.ensure_shape(padded_to(samples, width), [batch, width]), -(-width // every)
-    positions = min(max(_ROWS_AT_ONCE // (noise.total * rollouts), 1), slots)
+    positions = min(max(2 * model.sentences_at_once // (noise.total * rollouts), 1), slots)
     groups, copies, times = -(-slots // positions), positions * rollouts, tf.range(width)
     decoder = model.decoder(model.prior(noise), width, model.word_tables())
     span, sentences = positions * every, tf.repeat(ids, copies, 0)

@@ -7,10 +7,13 @@ from typing import Any
 
 from guider.data.examples import Example
 from guider.data.files import describe_file
+from guider.data.hub import HubModel
 from guider.data.sentences import Sentences, Words
 from guider.data.splits import NO_PARENT, ParentData, note_share
+from guider.data.subwords import subwords_of
 from guider.data.text_cache import NO_CACHE, TextCache
 from guider.data.tokenizers import RAW
+from guider.data.vocabulary import Vocabulary
 from guider.data.word_ids import encode_texts
 from guider.errors import UserError
 from guider.jobs.text.corpus import Corpus, build_corpus
@@ -27,8 +30,12 @@ _ORACLE = "data/oracle.npz"
 
 
 def load_corpus(
-    settings: TextDataSettings, parent: ParentData = NO_PARENT, cache: TextCache = NO_CACHE
+    settings: TextDataSettings,
+    parent: ParentData = NO_PARENT,
+    cache: TextCache = NO_CACHE,
+    base: HubModel | None = None,
 ) -> Corpus:
+    """In the tokens of a pretrained `base`, if there is one."""
     published = oracle = None
     if settings.dataset:
         dataset = DATASETS[settings.dataset]
@@ -54,6 +61,7 @@ def load_corpus(
         max_length=settings.max_length,
         parent=parent,
         oracle=oracle,
+        base=base,
     )
     if settings.dataset and published:
         found = corpus.record["sentences_in_train_file"]
@@ -61,8 +69,14 @@ def load_corpus(
     return corpus
 
 
+def base_model(settings: TextSettings, plugins: Plugins) -> HubModel | None:
+    name, sha256 = settings.generator, settings.generator_sha256
+    return plugins.base_model(name, sha256) if name and sha256 else None
+
+
 def set_up(request: Request[TextSettings]) -> Setup:
-    corpus = load_corpus(request.settings, request.parent_data, request.text_cache)
+    base = base_model(request.settings, request.plugins)
+    corpus = load_corpus(request.settings, request.parent_data, request.text_cache, base)
 
     def store_data() -> None:
         for split, sentences in (corpus.held_out | {"train": corpus.train_sample}).items():
@@ -79,7 +93,7 @@ class StoredTextRun(StoredRun[TextSettings]):
     job, settings_type, auxiliary_stages = "text", TextSettings, ("discriminator",)
     shape_settings = (
         *SHAPE_SETTINGS, "generator", "latent_size", "discriminator_size", "goal_size",
-        "worker_output_size", "feature_span",
+        "worker_output_size", "feature_span", "generator_sha256", "adapter_rank",
     )  # fmt: skip
 
     @classmethod
@@ -99,8 +113,13 @@ class StoredTextRun(StoredRun[TextSettings]):
         is_synthetic = self.settings.dataset == "oracle"
         return Oracle(self.folder.read_arrays(_ORACLE)) if is_synthetic else None
 
+    @functools.cached_property
+    def tokens(self) -> Vocabulary:
+        base = base_model(self.settings, self.plugins)
+        return subwords_of(base, self.tokenizer) if base else self.vocabulary
+
     def encoded(self, sentences: Iterable[Words]) -> Sentences:
-        rows = map(self.vocabulary.encode, sentences)
+        rows = map(self.tokens.encode, sentences)
         return Sentences.from_ids(rows, self.settings.sentences_end)
 
     def check_child(self, settings: TextSettings, data: dict[str, Any]) -> None:

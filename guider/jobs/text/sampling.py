@@ -13,13 +13,8 @@ from guider.nn.noise import Noise
 from guider.nn.precision import compiled
 from guider.nn.sequences import Tensors
 
-CHUNK = 1024
 _MOST_TABLED_WORDS = 25_000  # past which the tables would take too much memory
 _PREFIX_STEP = 16
-
-
-def _chunk_noise(seed: tf.Tensor | int, index: tf.Tensor | int) -> Noise:
-    return Noise.whole(seed, index, CHUNK).named("sampler")
 
 
 class Sampler:
@@ -28,6 +23,7 @@ class Sampler:
 
     def __init__(self, model: TextModel, longest: int, precision: str) -> None:
         self._model, self._longest, self._precision = model, longest, precision
+        self._chunk = model.sentences_at_once
         self._tables = compiled(model.word_tables, precision)
         self.program = functools.cache(self._compile)
 
@@ -42,14 +38,17 @@ class Sampler:
     ) -> Iterator[list[int]]:
         """Yields rows of ids a chunk at a time, so memory does not grow with `count`."""
         write, tables = self.program(temperature < COLDEST, top_p < 1), self.tables()
-        for index, first in enumerate(range(0, count, CHUNK)):
-            size = min(CHUNK, count - first)
+        for index, first in enumerate(range(0, count, self._chunk)):
+            size = min(self._chunk, count - first)
             code = self.prior(seed, index)
             if codes is not None:
                 code[:size] = codes[first : first + size]
             scalars = np.array([seed, index]), np.array([temperature, top_p], np.float32)
             ids = write(self.template(size, prefix), code, *scalars, tables)
             yield from ids.numpy()[:size, : len(prefix) + self._longest + 1].tolist()
+
+    def _noise(self, seed: tf.Tensor | int, index: tf.Tensor | int) -> Noise:
+        return Noise.whole(seed, index, self._chunk).named("sampler")
 
     def tables(self) -> Tensors:
         return self._tables() if self._model.words <= _MOST_TABLED_WORDS else ()
@@ -61,11 +60,11 @@ class Sampler:
             *[MASK] * (self._longest + self._model.ends),
             *[PAD] * (-len(prefix) % _PREFIX_STEP),
         ]
-        return np.where(np.arange(CHUNK)[:, None] < size, row, PAD).astype(np.int32)
+        return np.where(np.arange(self._chunk)[:, None] < size, row, PAD).astype(np.int32)
 
     def prior(self, seed: int, index: int = 0) -> np.ndarray:
         """What that chunk of a seed's samples starts from."""
-        return self._model.prior(_chunk_noise(seed, index)).numpy()
+        return self._model.prior(self._noise(seed, index)).numpy()
 
     def _compile(self, greedy: bool, has_top_p: bool) -> Callable:
         def write(
@@ -73,7 +72,7 @@ class Sampler:
         ) -> tf.Tensor:
             width = template.shape[1]
             uniform = (
-                None if greedy else _chunk_noise(place[0], place[1]).uniform("words", 2 * width)
+                None if greedy else self._noise(place[0], place[1]).uniform("words", 2 * width)
             )
             temperature, top_p = None if greedy else how[0], how[1] if has_top_p else None
             choice = Choice(temperature, top_p, self._model.bars())

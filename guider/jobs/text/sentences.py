@@ -84,11 +84,14 @@ class SentenceScorer:
             verdicts = self._verdicts(ids).numpy() if self._has_verdicts else None
             features = self._checks.word_rewards(ids, codes) if self._checks else None
             for place, row in enumerate(rows.tolist()):
-                own = slice(len(tokens[row]) + 1)
-                token_rewards = [*earned[row].tokens.tolist(), earned[row].text] if earned else None
+                names, token_rewards = self._run.tokens.spelled(tokens[row]), None
+                own = slice(len(names) + 1)
+                if earned:
+                    by_id = self._run.tokens.by_id(earned[row].tokens, ids[place].tolist())
+                    token_rewards = [*by_id.tolist(), earned[row].text]
                 found[row] = SentenceScore(
                     text=texts[row],
-                    tokens=list(map(bare, tokens[row])),
+                    tokens=list(map(bare, names)),
                     log_likelihood=float(totals[place]),
                     token_log_likelihoods=words[place, own].tolist(),
                     unknown_tokens=int(np.sum(ids[place] == UNKNOWN)),

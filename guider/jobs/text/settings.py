@@ -1,6 +1,6 @@
 """The settings of text generation: its data, its model, sampling and scoring."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from guider.data.tokenizers import TOKENIZERS
 from guider.errors import UserError
@@ -27,6 +27,12 @@ from guider.runs.small_corpora import BySize
 from guider.runs.writer_settings import TASK_HELP, GeneratorSettings
 
 # fmt: off
+
+# A guider's and a discriminator's embeddings have a row for each of some 50,000 tokens.
+_FOR_PRETRAINED = {
+    "batch_size": 32, "epochs": 2, "learning_rate": 1e-3, "policy_learning_rate": 2e-4,
+    "softmax_samples": 4000, "embedding_size": 64,
+}
 
 
 class TextDataSettings(TextColumn, DataSettings):
@@ -66,15 +72,32 @@ class TextSettings(TextDataSettings, RunSettings, GeneratorSettings):
         "seqgan, leakgan, rankgan, maligan, gsgan, textgan and cot; reinforce, for your own "
         "--reward; or your own method, as file.py:Class.", kind="plugin")
     generator: str | None = option(
-        None, "Your own, in place of the LSTM: file.py:Class.", kind="plugin")
+        None, "In place of the LSTM: a pretrained GPT-2, as a hub name or a folder; or your own, "
+        "as file.py:Class.", kind="plugin")
+    generator_sha256: str | None = option(None, "Of a pretrained one's weights.", kind="derived")
+    adapter_rank: int = option(16, "Of the adapters that train a pretrained one.", low=1, high=1024)
     batch_size: int = changed(RunSettings, "batch_size", 128)
 
+    @property
+    def pretrained(self) -> bool:
+        return bool(self.generator_sha256)
+
+    def implied(self) -> dict[str, Any]:
+        return super().implied() | (_FOR_PRETRAINED if self.pretrained else {})
+
+    def for_corpus(self, words: int, examples: int = 0) -> dict[str, Any]:
+        return {} if self.pretrained else super().for_corpus(words, examples)
+
     def unused(self) -> dict[str, str]:
-        lstm = "embedding_size hidden_size tie_embeddings dropout softmax_samples"
+        lstm = "embedding_size hidden_size tie_embeddings dropout"
+        lstm_only = self.generator_kind not in ("plain", "guided")
         return (
             super().unused()
-            | idle_if(self.generator, "with your own --generator", lstm)
-            | idle_if(self.generator_kind != "plain", f"with --model={self.model}", "generator")
+            | idle_if(self.generator, "with a --generator", lstm)
+            | idle_if(not self.pretrained, "without a pretrained --generator",
+                      "adapter_rank generator_sha256")
+            | idle_if(self.pretrained and not self.sentences_end, "on the oracle", "generator")
+            | idle_if(lstm_only, f"with --model={self.model}", "generator")
         )
 
     @property

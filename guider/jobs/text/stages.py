@@ -15,7 +15,6 @@ from guider.engine.step import Batch, Columns, spec_of
 from guider.jobs.text.model import TextModel, TextPolicy
 from guider.jobs.text.settings import DiscriminatorSettings
 from guider.jobs.text.training import TextTraining
-from guider.jobs.text.validation import SAMPLED_INPUTS
 from guider.nn.layers import Network
 from guider.nn.noise import Dropout, Noise
 from guider.runs.settings import AdversarialSettings, PolicySettings
@@ -163,7 +162,7 @@ class PolicyTraining(PolicyStage):
         self._loss, self._likelihood = loss, likelihood or training.teacher_forcing
         model, settings, corpus = training.model, training.settings, training.corpus
         assert isinstance(settings, PolicySettings)
-        own = TextRewards.of(training.plugins.rewards, corpus.vocabulary, corpus.tokenizer)
+        own = TextRewards.of(training.plugins.rewards, corpus.tokens, corpus.tokenizer)
         super().__init__(
             model, lambda: training.build_model(training.words), settings, training.cluster, own
         )
@@ -215,7 +214,7 @@ class PolicyTraining(PolicyStage):
         return total / self.training.words_in_batch, logs
 
     def held_out(self) -> Sequence[Inputs]:
-        return SAMPLED_INPUTS
+        return self.training.policy.held_out()
 
     def quality(self, history: History, selects: bool) -> Validation:
         validator = self.training.validator

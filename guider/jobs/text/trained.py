@@ -21,7 +21,7 @@ from guider.errors import UserError
 from guider.jobs.text.evaluation import SEARCH_SAMPLES, SampleScorer
 from guider.jobs.text.guider_checks import guider_checks
 from guider.jobs.text.judges import TextJudges
-from guider.jobs.text.likelihood import Likelihood
+from guider.jobs.text.likelihood import Likelihood, per_character
 from guider.jobs.text.methods import method_type
 from guider.jobs.text.model import TextModel, TextPolicy
 from guider.jobs.text.run import StoredTextRun
@@ -32,7 +32,7 @@ from guider.jobs.text.settings import (
     RunScoringSettings,
     SentenceScoringSettings,
 )
-from guider.jobs.text.validation import SAMPLED_INPUTS, shown_samples
+from guider.jobs.text.validation import shown_samples
 from guider.nn.decoding import COLDEST, Choice, decode
 from guider.nn.noise import Noise
 from guider.results import Output, SentenceScore, TextScores
@@ -57,7 +57,8 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
     def build_model(self) -> TextModel:
         plugins = self.stored.plugins
         method = method_type(self.settings.model, plugins)(self.settings, plugins)
-        return method.new_model(len(self.stored.vocabulary))
+        method.tokens = self.stored.tokens
+        return method.new_model(len(method.tokens))
 
     def as_policy(self, model: TextModel) -> TextPolicy:
         return TextPolicy(model, self._longest)
@@ -96,7 +97,7 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
         def text(words: list[str]) -> str:
             if settings.tokens:
                 return " ".join(map(bare, words))
-            if prefix:
+            if prefix and words[: len(prefix)] == prefix:
                 return typed + tokenizer.continuation(words[len(prefix) :])
             return tokenizer.join(words)
 
@@ -152,6 +153,8 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
 
     def export(self, output: str | Path) -> Path:
         """Writes a SavedModel with `sample(num_samples, seed, temperature, top_p)`."""
+        if self.settings.pretrained:
+            raise UserError("A run with a pretrained --generator cannot be exported.")
         model, width, stored = self.model, self._longest + self.model.ends, self.stored
 
         def sample(
@@ -192,17 +195,20 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
             "train_sha256": stored.data["files"]["train"]["sha256"],
             "tokenizer": stored.tokenizer.kind,
             "lowercase": stored.tokenizer.lowercase,
+            **({"tokens": self.settings.generator} if self.settings.pretrained else {}),
             "top_p": settings.top_p,
             **(
                 {"at_self_bleu": settings.at_self_bleu} if settings.at_self_bleu is not None else {}
             ),
             **({"judge_steps": settings.judge_steps} if judges else {}),
-            **self.policy_scores(SAMPLED_INPUTS, rewards),
+            **self.policy_scores(self.as_policy(self.model).held_out(), rewards),
             **row,
         }
         if settings.importance_samples:
             text = stored.encoded(scorer.references)
             scores |= self._likelihood(text, settings.importance_samples, progress=True)
+            nats = scores["nll"] * int(text.widths.sum())
+            scores["nll_per_character"] = per_character(nats, scorer.references, stored)
             if self._checks:
                 scores |= {"importance_samples": settings.importance_samples} | self._checks(text)
         if settings.sweep and settings.swept():
@@ -242,10 +248,6 @@ class TrainedText(TrainedRun[StoredTextRun, TextModel]):
         prefix: list[str],
         codes: np.ndarray | None = None,
     ) -> Iterator[list[str]]:
-        vocabulary, how = (
-            self.stored.vocabulary,
-            (settings.seed, settings.temperature, settings.top_p),
-        )
-        rows = self._sampler.sample(count, *how, vocabulary.encode(prefix), codes)
-        # The prefix keeps its words that are outside the vocabulary.
-        return (prefix + vocabulary.decode(row[len(prefix) :]) for row in rows)
+        tokens, how = self.stored.tokens, (settings.seed, settings.temperature, settings.top_p)
+        rows = self._sampler.sample(count, *how, tokens.encode(prefix), codes)
+        return (tokens.continued(prefix, row) for row in rows)

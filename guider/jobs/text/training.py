@@ -29,9 +29,10 @@ class TextTraining:
     ) -> None:
         self.settings, self.corpus, self.cluster, self.plugins = settings, corpus, cluster, plugins
         self.method = method_type(settings.model, plugins)(settings, plugins)
+        self.method.tokens = corpus.tokens
         # A constant, so that a word weighs the same in a batch of short sentences as of long ones.
         self.words_in_batch = settings.batch_size * float(corpus.train.widths.mean())
-        self.longest, self.words = corpus.record["longest_sentence"], len(corpus.vocabulary)
+        self.longest, self.words = corpus.record["longest_sentence"], len(corpus.tokens)
         self.sample_widths = sample_widths(corpus.train, settings.batch_size)
         keras.utils.set_random_seed(settings.seed)
         with cluster.strategy.scope():
@@ -44,7 +45,8 @@ class TextTraining:
             raise UserError(f"The stage_names of {settings.model}'s Settings must be {names}.")
 
     def build_model(self, words: int, labels: int = 0) -> TextModel:
-        return self.method.new_model(words)
+        """A pretrained generator's tokens are the same for any corpus."""
+        return self.method.new_model(self.words if self.settings.pretrained else words)
 
     def batches(self, name: str, by_length: bool) -> SentenceBatches:
         """Of the training text. Each name has an order of its own."""

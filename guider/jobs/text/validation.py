@@ -5,7 +5,6 @@ import functools
 import numpy as np
 
 from guider.data.sentences import Sentences
-from guider.engine.policy import Inputs
 from guider.engine.stage import Validation
 from guider.jobs.text.corpus import Corpus
 from guider.jobs.text.guider_checks import GuiderChecks, guider_checks
@@ -29,8 +28,6 @@ _SCORED_SAMPLES = 1000
 _LIKELIHOOD_SENTENCES = 2000
 # A generator with less than this share of real text's distinct sentences has collapsed.
 _LEAST_VARIETY = 0.5
-# Sentences come from noise alone, so a policy's held-out input is only their number.
-SAMPLED_INPUTS = [Inputs({"rows": np.arange(512, dtype=np.int32)})]
 
 
 def shown_samples(
@@ -43,12 +40,15 @@ def shown_samples(
 ) -> list[Sample]:
     """A guided model's come with each word's feature-matching reward."""
     rows = list(sampler.sample(SHOWN, seed, temperature, top_p))
-    sentences = list(map(language.vocabulary.decode, rows))
+    sentences = list(map(language.tokens.decode, rows))
     samples = [Sample(text=language.tokenizer.join(words)) for words in sentences]
     if checks:
         rewards = checks.word_rewards(np.array(rows, np.int32), sampler.prior(seed)[:SHOWN])
-        for sample, words, earned in zip(samples, sentences, rewards.tolist(), strict=True):
-            sample["words"], sample["rewards"] = words, [round(r, 3) for r in earned[: len(words)]]
+        for sample, words, ids, earned in zip(
+            samples, sentences, rows, rewards.tolist(), strict=True
+        ):
+            sample["words"] = tokens = language.tokens.spelled(words, ids)
+            sample["rewards"] = [round(reward, 3) for reward in earned[: len(tokens)]]
     return samples
 
 
@@ -56,12 +56,13 @@ class TextValidator:
     def __init__(
         self, model: TextModel, corpus: Corpus, settings: TextSettings, precision: str
     ) -> None:
-        self._corpus = corpus
+        self._corpus, most = corpus, 4 * model.sentences_at_once
+        self._samples = min(_SCORED_SAMPLES, most)
         self._references = corpus.held_out["valid"]
         # Shuffled, since a file may be sorted and some measures read only its start.
         order = np.random.default_rng(0).permutation(len(self._references))
-        self._real = [self._references[row] for row in order[:_LIKELIHOOD_SENTENCES]]
-        self.text = Sentences.from_ids(map(corpus.vocabulary.encode, self._real), model.ends)
+        self._real = [self._references[row] for row in order[: min(_LIKELIHOOD_SENTENCES, most)]]
+        self.text = Sentences.from_ids(map(corpus.tokens.encode, self._real), model.ends)
         self.sampler = Sampler(model, corpus.record["longest_sentence"], precision)
         self._likelihood = Likelihood(model)
         self._checks = guider_checks(model, settings)
@@ -78,7 +79,7 @@ class TextValidator:
     def _by_oracle(self, oracle: Oracle) -> Validation:
         """Both losses: the oracle's alone would pick a collapsed model."""
         metrics = {
-            "nll_oracle": oracle.nll(self._sample(_SCORED_SAMPLES, 1.0)),
+            "nll_oracle": oracle.nll(self._sample(self._samples, 1.0)),
             "nll": self._likelihood(self.text)["nll"],
         }
         return Validation(-sum(metrics.values()), metrics, self._shown())
@@ -86,7 +87,7 @@ class TextValidator:
     def by_bleu(self) -> Validation:
         """BLEU-4 at real text's self-BLEU-4: BLEU alone would pick a collapsed model."""
         set_size = min(SELF_BLEU_SET, len(self._real))
-        count = min(_SCORED_SAMPLES, 10 * len(self._real))
+        count = min(self._samples, 10 * len(self._real))
         sample = functools.cache(functools.partial(self._sample, count))
 
         def measure(temperature: float) -> dict[str, float]:
@@ -109,7 +110,7 @@ class TextValidator:
 
     def _sample(self, count: int, temperature: float) -> list[list[str]]:
         rows = self.sampler.sample(count, temperature=temperature)
-        return list(map(self._corpus.vocabulary.decode, rows))
+        return list(map(self._corpus.tokens.decode, rows))
 
     def _shown(self) -> list[Sample]:
         return shown_samples(self.sampler, self._checks, self._corpus)

@@ -27,7 +27,9 @@ class GuidedVaeSettings(LatentSettings, GuiderSettings):
     joint_guider: bool = option(False, "Let the generator's likelihood train the guider too.")
 
     def unused(self) -> dict[str, str]:
-        return super().unused() | idle_if(not self.latent_size, "without a code", "free_nats")
+        unused = super().unused() | idle_if(not self.latent_size, "without a code", "free_nats")
+        unused.pop("embedding_size", None)  # the encoder has embeddings of its own
+        return unused | idle_if(self.generator, "with a --generator", "latent_size free_nats gate")
 
 
 class GmganSettings(
@@ -71,6 +73,10 @@ class GuidedVAE(Method):
 
     def build(self, words: int) -> kit.TextModel:
         settings = self.settings
+        if settings.generator:
+            predictor = kit.FeaturePredictor(settings, words, 0, span=settings.feature_span)
+            own = self.custom_writer(words, predictor, settings.joint_guider)
+            return kit.TextModel(own, self._adversary(words))
         writer = kit.Writer(
             settings,
             words,
