@@ -3,8 +3,7 @@
 #   PYTHON            an interpreter that has the package; by default one is made in .venv
 #   GUIDER_DATA_DIR   where data sets are kept (data)
 #   GUIDER_RUNS_DIR   where run folders go (runs)
-#   REWARDS           those that steering runs, with commas between them (all)
-#   ROWS              likewise the rows of small_data or a text table, or the jobs of commands (all)
+#   ROWS              an experiment's rows, or the jobs of commands, with commas between them (all)
 #   GLOVE_FILE        word vectors for paper_imdb
 set -euo pipefail
 
@@ -26,10 +25,13 @@ imdb            Conditional MaskGAN with its controls -> results/imdb.json
 fine_tuning     --init_from on 2,000 early sotu sentences -> results/fine_tuning.json
 small_data      the defaults against a search, on small corpora -> results/small_data.json
 steering        a keyword, a length and a rhyme as rewards, on COCO -> results/steering.json
+sentiment       IMDB sentences steered by a classifier, held in three ways -> results/steering.json
+pretrained      distilgpt2 against the best LSTM, on 5,000 sentences -> results/pretrained.json
 results         writes docs/results.md and its pictures from results/
 fast_path       the default softmax and precision against the plain ones -> results/fast_path.json
 speed           the speed benchmark -> results/speed.json
 speed_float32   the same without bfloat16 -> results/speed_float32.json
+speed_gpt2      a pretrained generator against KerasHub -> results/speed_gpt2.json
 scale           the commands' waiting times, and ten times the usual sizes -> results/scale.json
 commands        the waiting times of each job's commands -> results/commands.json
 gpu_check       compares a step of each job on your GPU with the processor's, and times it
@@ -161,21 +163,30 @@ run_fine_tuning() {
   result fine_tuning "$python" -m experiments.fine_tuning --run_dir="$runs/fine_tuning"
 }
 
-# The results file is written again after each reward.
+# by_rows NAME FLAG...: an experiment that stores each row as it finishes.
+by_rows() {
+  "$python" -m "experiments.$1" --data_dir="$data" --run_dir="$runs/$1" ${ROWS:+--rows="$ROWS"} "${@:2}"
+}
+
 run_steering() {
   need sotu
-  local rewards=${REWARDS:-keyword,length,rhyme,keyword_without_kl} reward
-  for reward in ${rewards//,/ }; do
-    result steering "$python" -m experiments.steering --dataset=coco --data_dir="$data" \
-      --run_dir="$runs/steering" --rewards="$reward" >/dev/null
-  done
-  cat results/steering.json
+  by_rows steering --dataset=coco
+}
+
+run_sentiment() {
+  need judges
+  by_rows sentiment
+}
+
+run_pretrained() {
+  need sotu
+  need judges
+  by_rows pretrained
 }
 
 run_small_data() {
   need sotu
-  "$python" -m experiments.small_data --data_dir="$data" --run_dir="$runs/small_data" \
-    ${ROWS:+--rows="$ROWS"}
+  by_rows small_data
 }
 
 run_results() {
@@ -208,6 +219,12 @@ run_speed_float32() {
   result speed_float32 "$python" -m benchmarks.speed --json --data_dir="$data" --precision=float32
 }
 
+run_speed_gpt2() {
+  need pretrained
+  result speed_gpt2 "$python" -m benchmarks.speed --json --data_dir="$data" \
+    pretrained_train pretrained_sample
+}
+
 run_scale() {
   need sotu
   result scale "$python" -m benchmarks.scale --data_dir="$data"
@@ -227,7 +244,7 @@ run_gpu_check() {
 }
 
 run_imdb() {
-  need sotu
+  need judges
   result imdb "$python" -m experiments.imdb --flagfile=flags/cpu/imdb.cfg \
     --data_dir="$data" --run_dir="$runs/imdb"
 }
@@ -235,6 +252,7 @@ run_imdb() {
 # captions NAME FLAGFILE: METEOR is added where there is Java to run it.
 captions() {
   need images
+  need judges
   local meteor=false
   if java -version &>/dev/null; then need meteor && meteor=true; fi
   result "$1" "$python" -m experiments.captions --flagfile="$2" --meteor=$meteor \
@@ -244,8 +262,8 @@ captions() {
 run_flickr8k() { captions flickr8k flags/cpu/flickr8k.cfg; }
 
 run_yelp() {
-  need sotu
-  result yelp "$python" -m experiments.yelp --dataset=yelp --data_dir="$data" --run_dir="$runs/yelp"
+  need judges
+  by_rows yelp --dataset=yelp --outside
 }
 
 run_paper_table7() {

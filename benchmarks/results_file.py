@@ -1,18 +1,27 @@
 """A file of results that takes each row as it finishes, so that a stop loses one row at most."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import hardware
 from guider.data.saving import write_text
+from guider.errors import UserError
 
 Row = dict[str, Any]
 
 
 def read_rows(path: Path) -> dict[str, Row]:
     return json.loads(path.read_bytes())["rows"] if path.exists() else {}
+
+
+def chosen_rows(names: str, known: Collection[str]) -> list[str]:
+    """Those that a --rows flag names, or all."""
+    chosen = names.split(",") if names else list(known)
+    if unknown := set(chosen) - set(known):
+        raise UserError(f"Unknown row {unknown.pop()!r}. Choose from: {', '.join(known)}.")
+    return chosen
 
 
 def keep_row(

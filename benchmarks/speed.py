@@ -28,6 +28,8 @@ TEXT_CASES = (
 )
 MASKGAN_CASES = ("maskgan_pretrain", "maskgan_policy_step")
 CASES = (*TEXT_CASES, "cider", *MASKGAN_CASES)
+# These need the pretrained extra and a download, so they run only by name.
+PRETRAINED_CASES = ("pretrained_train", "pretrained_sample")
 # The others score text, and always on the processor.
 COMPILED_CASES = tuple(name for name in CASES if name not in ("bleu", "cider"))
 
@@ -60,7 +62,7 @@ def _product_rate(precision: str) -> float:
 def _measure(values: cli.Values, *names: str) -> None:
     as_json = values.pop("json", False)
     settings = Settings.create(values)
-    check_cases(names, CASES)
+    check_cases(names, CASES + PRETRAINED_CASES)
     # Before TensorFlow is imported. The package turns oneDNN off, and stock Keras needs it.
     os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
     from benchmarks.caption_cases import CaptionCases
@@ -74,6 +76,11 @@ def _measure(values: cli.Values, *names: str) -> None:
     captions = functools.cache(lambda: CaptionCases(settings.data_dir, **options))
     homes: dict[str, Callable[[], object]] = {}
     homes |= dict.fromkeys(TEXT_CASES, text) | dict.fromkeys(MASKGAN_CASES, masked)
+    if set(names) & set(PRETRAINED_CASES):
+        from benchmarks.pretrained_cases import PretrainedCases
+
+        pretrained = functools.cache(lambda: PretrainedCases(settings.data_dir, **options))
+        homes |= dict.fromkeys(PRETRAINED_CASES, pretrained)
     devices.set_up()
     precision = devices.resolve_precision(settings.precision)
     peak = _product_rate(precision)

@@ -8,7 +8,7 @@ Its runs and scores are kept under --run_dir, and the same command resumes.
 import functools
 import itertools
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,10 +18,36 @@ from guider import api, cli
 from guider.jobs.caption.run import StoredCaptionRun
 from guider.jobs.caption.settings import CaptionSettings, MeteorSettings
 from guider.metrics.captions import ReferenceSet, interval, resamplings
+from guider.runs.judge_settings import FluencySettings
+
+if TYPE_CHECKING:
+    from guider.jobs.caption.trained import TrainedCaptioner
 
 SEEDS = 3
 _RL_MODELS = ("scst", "gmst")
+_ARMS: dict[str, dict[str, Any]] = {
+    "scst": {"model": "scst"},
+    "gmst": {"model": "gmst"},
+    "standardised": {"model": "gmst", "standardise_rewards": True},
+}
 _EXAMPLES = 8
+
+
+def _curve(run: "TrainedCaptioner") -> list[dict[str, float]]:
+    """CIDEr and an outside model's NLL through RL, on the validation images."""
+    from guider.engine.checkpoints import restore
+    from guider.judges.pretrained import language_judge
+
+    run = api.load(run.run_dir, "caption", checkpoint=run.stage)  # whose weights may be changed
+    folder, (_, features), points = run.stored.folder, run.stored.gallery("valid"), []
+    judge = language_judge(FluencySettings().lm_judge)
+    for row in folder.read_progress().stages[run.stage].validation[::2]:
+        restore(
+            run.model.named_weights(), folder.read_checkpoint(f"{run.stage}_{row['step']}").arrays
+        )
+        nll = judge.nll(list(map(run.stored.tokenizer.join, run.captioner(features))))
+        points.append({"step": row["step"], "cider": row["cider"], "pretrained_nll": nll})
+    return points
 
 
 class Table(Study):
@@ -47,6 +73,7 @@ class Table(Study):
         scoring = self.scoring if run.settings.seed == self.settings.seed else {}
         return {
             **run.evaluate(**scoring),
+            **({"curve": _curve(run)} if changes.get("keep_validated") else {}),
             "beam_3_cider": run.evaluate(beam_size=3)["cider"],
             "examples": {image.name: " ".join(words) for image, words in examples},
             "each_cider": ReferenceSet([i.captions for i in images]).cider(captions).tolist(),
@@ -54,13 +81,17 @@ class Table(Study):
             "precision": run.precision,
         }
 
-    def reinforced(self, features: str, model: str, metric: str, seed: int = 0) -> dict[str, Any]:
+    def reinforced(self, features: str, arm: str, metric: str, seed: int = 0) -> dict[str, Any]:
         """All of one kind of features start from the same AE-g checkpoint."""
         return self.row(
-            f"{features}_{model}_{metric}_{seed}", features=features, model=model,
+            f"{features}_{arm}_{metric}_{seed}", features=features, **_ARMS[arm],
             reward_metric=metric, seed=self.settings.seed + seed,
             init_from=self.root / f"{features}_ae_g",
+            keep_validated=(features, metric) == ("resnet", "cider"),
         )  # fmt: skip
+
+    def seeds(self, arm: str) -> list[dict[str, Any]]:
+        return [self.reinforced("resnet", arm, "cider", seed) for seed in range(SEEDS)]
 
     def rows(self, features: str) -> dict[str, dict[str, Any]]:
         found = {m: self.row(f"{features}_{m}", features=features, model=m) for m in ("ae", "ae_g")}
@@ -69,14 +100,9 @@ class Table(Study):
             found[name] = self.reinforced(features, model, metric)
         return found
 
-    def paired(self) -> dict[str, Any]:
-        """GMST's CIDEr less SCST's. The interval is over resampled images, for the seeds' mean."""
-        scst, gmst = (
-            np.array(
-                [self.reinforced("resnet", model, "cider", s)["each_cider"] for s in range(SEEDS)]
-            )
-            for model in _RL_MODELS
-        )
+    def paired(self, arm: str) -> dict[str, Any]:
+        """Its CIDEr less SCST's. The interval is over resampled images, for the seeds' mean."""
+        scst, gmst = (np.array([row["each_cider"] for row in self.seeds(x)]) for x in ("scst", arm))
         gains = (gmst - scst).mean(axis=0)
         low, high = interval(resamplings(len(gains)) @ gains / len(gains))
         return {
@@ -89,18 +115,20 @@ class Table(Study):
 
 
 def _published(rows: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    shared = ("each_cider", "data", "precision")
+    shared = ("curve", "each_cider", "data", "precision")
     return {name: {k: v for k, v in row.items() if k not in shared} for name, row in rows.items()}
 
 
 def _run(values: cli.Values) -> None:
     scoring = cli.take(values, MeteorSettings)
     table = Table(values, scoring)
-    resnet, paired, tags = table.rows("resnet"), table.paired(), table.rows("tags")
+    resnet, paired, tags = table.rows("resnet"), table.paired("gmst"), table.rows("tags")
     results = {
         **_published(resnet),
         "tags": _published(tags),
         "gmst_minus_scst": paired,
+        "standardised_minus_scst": table.paired("standardised"),
+        "curves": {arm: [row["curve"] for row in table.seeds(arm)] for arm in _ARMS},
         "settings": table.settings.lasting(),
         "data": resnet["ae"]["data"],
         "hardware": f"{hardware()}, {resnet['ae']['precision']}",

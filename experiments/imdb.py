@@ -10,7 +10,7 @@ import json
 from typing import Any
 
 from benchmarks.timing import hardware
-from experiments import imdb_augmentation
+from experiments import imdb_augmentation, imdb_outside
 from experiments.imdb_study import MaskGanStudy
 from guider import cli
 from guider.data.labelled import Windows
@@ -21,6 +21,7 @@ from guider.runs.samples import as_line
 from maskgan import evaluation
 from maskgan.scoring import UNGUIDED, shown_fills
 from maskgan.settings import GuidedSampling, MaskGanSettings
+from maskgan.stages import stopping_rule
 from maskgan.trained import TrainedMaskGan
 
 WINDOWS = 2000
@@ -28,6 +29,13 @@ SHORT_SPANS = (5, 10)
 _EXAMPLES = 4
 # The comparison of objectives reads each one's last weights, however bad they are.
 _UNCHECKED = {"perplexity_tolerance": 1e300}
+_SECTION_4_3 = {
+    "stop_on": "discriminator",
+    "generator_steps": 1,
+    "adversarial_steps": 1000,
+    "validate_every": 25,
+}
+_CURVE = ("step", "discriminator_accuracy", "perplexity", "sample_perplexity")
 
 
 class Comparison:
@@ -45,6 +53,7 @@ class Comparison:
         train("mixer", start, last, objective="mixer")
         for objective in ("reinforce", "teacher_reinforce"):
             train(objective, start, last, objective=objective, **_UNCHECKED)
+        train("section_4_3", "lm:lm", "adversarial", **_SECTION_4_3)
         short = dict(zip(("first_span", "span"), SHORT_SPANS, strict=True))
         train("mixer_short", start, last, objective="mixer", **short, **_UNCHECKED)
         train(
@@ -101,6 +110,14 @@ class Comparison:
         found, reached = scores_at("repeated_4grams", 1 - unique_4grams, measure, refinements=1)
         return found | {"reached": reached}
 
+    def section_4_3(self) -> dict[str, Any]:
+        """Where the paper's stopping rule fires, if it does."""
+        run = self.study.load("section_4_3")
+        *before, last = curve = run.stored.folder.read_progress().stages[run.stage].validation
+        _, fired = stopping_rule(run.settings, before, last)
+        rows = [{key: row[key] for key in _CURVE} for row in curve]
+        return {"stopped_at": last["step"] if fired else None, "curve": rows}
+
     def spans(self) -> dict[str, Any]:
         found = {}
         for name in ("conditional", "mixer", "mixer_short"):
@@ -130,15 +147,20 @@ def _run(values: cli.Values) -> None:
         "reinforce",
         "teacher_reinforce",
         "mixer_short",
+        "section_4_3",
         "more_cross_entropy",
     )
     models = {name: study.scores(name, functools.partial(comparison.model, name)) for name in names}
     before, after = models["conditional"], models["mixer"]
     cooled = study.scores("cooled", lambda: comparison.cooled(after["unique_4grams"]))
     spans = study.scores("spans", comparison.spans)
+    outside = imdb_outside.scores(study, names, cooled["temperature"])
     few_labels = imdb_augmentation.few_labels(study)
     all_labels = study.scores("all_labels", lambda: imdb_augmentation.all_labels(study))
     results = {
+        "discriminator_accuracy": before["discriminator_accuracy"],
+        "teacher_perplexity_ratio": models["teacher_reinforce"]["infill_perplexity"]
+        / before["infill_perplexity"],
         "lm_perplexity": real["lm_perplexity"],
         "infill_perplexity": before["infill_perplexity"],
         "gan_perplexity_ratio": after["infill_perplexity"] / before["infill_perplexity"],
@@ -152,6 +174,8 @@ def _run(values: cli.Values) -> None:
         "real": real,
         "models": models | {"cooled": cooled},
         "spans": spans,
+        "section_4_3": study.scores("stopping", comparison.section_4_3),
+        "outside": outside,
         "augmentation": {
             "few_labels": few_labels,
             "all_labels": all_labels | {"real": real["classifier_accuracy"]},

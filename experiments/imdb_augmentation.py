@@ -1,19 +1,22 @@
 """Do fills make a classifier better? Against controls, at equal training steps."""
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
+from scipy import stats
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 
 from experiments.imdb_study import MaskGanStudy
-from guider.data.labelled import Windows
+from guider.data.labelled import Documents, Windows
 from guider.data.vocabulary import PAD
 from guider.judges.classifier import train_classifier
 from maskgan import evaluation
 from maskgan.settings import GuidedSampling
 
-LABELS, DRAWS = 500, 5
-_T_95 = 2.776  # Student's t for DRAWS - 1 degrees of freedom
+LABELS, DRAWS = 500, 12
 _TUNING_STEPS, _CLASSIFIER_STEPS = 100, 200
 _ADDED_WINDOWS, _TEST_WINDOWS = 5000, 10_000
 _EDIT_RATE = 0.1
@@ -29,6 +32,24 @@ def swapped_and_deleted(windows: Windows, seed: int) -> Windows:
         words = np.delete(words, random.permutation(len(words))[: int(_EDIT_RATE * len(words))])
         target[: len(words)] = words
     return Windows(edited, windows.labels)
+
+
+def _words_and_pairs(ids: np.ndarray) -> list[tuple[int, ...]]:
+    words = ids[ids != PAD].tolist()
+    return [*zip(words, strict=True), *itertools.pairwise(words)]
+
+
+def tfidf_accuracy(real: Documents, test: Windows, added: Windows | None = None) -> float:
+    """Of a logistic regression. Added windows share the real texts' weight with them equally."""
+    texts = [real.texts[row] for row in range(len(real))]
+    labels, weights = real.labels, np.ones(len(real))
+    if added is not None:
+        texts, labels = [*texts, *added.ids], np.append(labels, added.labels)
+        weights = np.append(weights, np.full(len(added.ids), len(real) / len(added.ids))) / 2
+    features = TfidfVectorizer(analyzer=_words_and_pairs, sublinear_tf=True)
+    model = LogisticRegression(C=10, max_iter=1000)
+    model.fit(features.fit_transform(texts), labels, weights)
+    return float(model.score(features.transform(test.ids), test.labels))
 
 
 def _one_draw(study: MaskGanStudy, draw: int) -> dict[str, Any]:
@@ -57,10 +78,25 @@ def _one_draw(study: MaskGanStudy, draw: int) -> dict[str, Any]:
         "filtered_fills": fills.take(plain.agrees(fills)),
     }
     test = study.corpus.splits["test"].fixed_windows(length, _TEST_WINDOWS)
-    return {"real": plain.accuracy(test)} | {
+    recurrent = {
         arm: train_classifier(data, settings, draw, extra).accuracy(test)
         for arm, extra in added.items()
     }
+    arms = {"real": None, **added}
+    return {
+        "gru": {"real": plain.accuracy(test), **recurrent},
+        "tfidf": {arm: tfidf_accuracy(data.train, test, extra) for arm, extra in arms.items()},
+    }
+
+
+def _gains(draws: list[dict[str, float]]) -> dict[str, Any]:
+    """Over real text alone, with paired 95% intervals."""
+    real, gains = np.array([draw["real"] for draw in draws]), {}
+    for arm in [arm for arm in draws[0] if arm != "real"]:
+        own = np.array([draw[arm] for draw in draws])
+        low, high = stats.ttest_rel(own, real).confidence_interval()
+        gains[arm] = {"mean": np.mean(own - real), "low": low, "high": high}
+    return {"accuracies": draws, "gains": gains}
 
 
 def few_labels(study: MaskGanStudy) -> dict[str, Any]:
@@ -68,12 +104,8 @@ def few_labels(study: MaskGanStudy) -> dict[str, Any]:
         study.scores(f"few_labels_{d}", functools.partial(_one_draw, study, d))
         for d in range(DRAWS)
     ]
-    gains = {}
-    for arm in [arm for arm in draws[0] if arm != "real"]:
-        paired = np.array([draw[arm] - draw["real"] for draw in draws])
-        mean, margin = paired.mean(), _T_95 * paired.std(ddof=1) / DRAWS**0.5
-        gains[arm] = {"mean": mean, "low": mean - margin, "high": mean + margin}
-    return {"labels": LABELS, "accuracies": draws, "gains": gains}
+    gru, tfidf = (_gains([draw[kind] for draw in draws]) for kind in ("gru", "tfidf"))
+    return {"labels": LABELS, **gru, "tfidf": tfidf}
 
 
 def all_labels(study: MaskGanStudy) -> dict[str, Any]:

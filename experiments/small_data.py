@@ -12,12 +12,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.results_file import Row, keep_row
+from benchmarks.results_file import Row, chosen_rows, keep_row
 from benchmarks.timing import DataOption, in_own_process
 from experiments import small_corpora
 from experiments.study import Study
 from guider import api, cli
-from guider.errors import UserError
 from guider.jobs.style.settings import StyleSettings
 from guider.jobs.text.settings import TextSettings
 from guider.runs.folder import RunFolder
@@ -84,12 +83,8 @@ ROWS = {
 
 class Design(DataOption):
     run_dir: str = path_option("runs/small_data", "Where its figures are kept.", per_call=True)
-    rows: str = option(",".join(ROWS), "Which to run.", per_call=True, kind="list")
+    rows: str = option("", "Which to run; by default all.", per_call=True, kind="list")
     output: str = path_option("results/small_data.json", "Its other rows are kept.", per_call=True)
-
-    def check(self) -> None:
-        if unknown := set(self.rows.split(",")) - set(ROWS):
-            raise UserError(f"Unknown row {unknown.pop()!r}. Choose from: {', '.join(ROWS)}.")
 
 
 def train(name: str, data: Mapping[str, Any], changes: Row, run_dir: Path) -> Row:
@@ -160,7 +155,7 @@ def _worst(rows: Mapping[str, Row]) -> Row:
 def _run(values: cli.Values) -> None:
     design = Design.create(values)
     study = SmallData(design)
-    for name in design.rows.split(","):
+    for name in chosen_rows(design.rows, ROWS):
         row = study.row(name)
         keep_row(Path(design.output), name, row, _worst)
         print(f"{name}: default over best {row['default_over_best']:.3f}", flush=True)

@@ -1,13 +1,11 @@
-"""Steers one pretrained LSTM by each of several rewards, with default settings. Prints JSON.
+"""Steers one pretrained LSTM by each of several rewards, with default settings.
 
-Each result is kept under --run_dir as it finishes. The same command resumes, and prints all that
-are there.
+Each row is written to --output as it finishes, and the same command resumes.
 
-  python -m experiments.steering --dataset=coco --run_dir=runs/steering --rewards=keyword
+  python -m experiments.steering --dataset=coco --run_dir=runs/steering --rows=keyword
 """
 
 import functools
-import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,8 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchmarks.results_file import Row
-from benchmarks.timing import hardware
+from benchmarks.results_file import Row, chosen_rows, keep_row
 from experiments.study import Study
 from guider import api, cli
 from guider.errors import UserError
@@ -65,16 +62,13 @@ ARMS: dict[str, tuple[Callable[[list[str]], list[float]], Row]] = {
 
 
 class Design(Options):
-    rewards: str = option(",".join(ARMS), "Which to run.", per_call=True, kind="list")
+    rows: str = option("", "Which to run; by default all.", per_call=True, kind="list")
+    output: str = path_option("results/steering.json", "Its other rows are kept.", per_call=True)
     pretrained: str | None = path_option(
         None, "An MLE run, trained if it is absent; by default <run_dir>/pretrained."
     )
     pretrain_epochs: int = option(2, "Passes over the text, if it is trained here.", low=1)
     num_samples: int = option(20_000, "Fresh samples that each model is measured on.", low=2)
-
-    def check(self) -> None:
-        if unknown := set(self.rewards.split(",")) - set(ARMS):
-            raise UserError(f"Unknown reward {unknown.pop()!r}. Choose from: {', '.join(ARMS)}.")
 
 
 def least_kl(before: np.ndarray, mean: float) -> float:
@@ -102,12 +96,14 @@ def fresh_samples(
 
     policy, frozen = run.as_policy(run.model), reference.as_policy(reference.model)
 
+    rows = min(_ROWS, run.model.sentences_at_once)
+
     def draw(index: Any) -> tuple:
-        batch = policy.sample({}, Noise.whole(0, index, _ROWS).named("steering"))
+        batch = policy.sample({}, Noise.whole(0, index, rows).named("steering"))
         return batch["samples"], policy.log_probabilities(batch) - frozen.log_probabilities(batch)
 
     program = compiled(draw, run.precision)
-    parts = [program(np.array(index)) for index in range(-(-count // _ROWS))]
+    parts = [program(np.array(index)) for index in range(-(-count // rows))]
     ids, log_ratios = (np.concatenate(part)[:count] for part in zip(*parts, strict=True))
     words = map(run.stored.tokens.decode, ids.tolist())
     return list(map(run.stored.tokenizer.join, words)), log_ratios.sum(axis=1, dtype=float)
@@ -165,25 +161,26 @@ class Steering(Study):
             "settings": run.settings.lasting(),
         }
 
-    def results(self) -> Row:
-        for name in self.design.rewards.split(","):
-            self.scores(name, functools.partial(self.measure, name))
+    def start(self) -> Row:
         pretrained = self.pretrained
         record = pretrained.stored.folder.read_progress().stages["pretrain"]
-        return {
-            **{name: self.kept(name) for name in ARMS if self.has(name)},
-            "pretrained": _described(self.before, record.best_metrics["nll"])
-            | {"step": pretrained.step, "settings": pretrained.settings.lasting()},
+        return _described(self.before, record.best_metrics["nll"]) | {
+            "step": pretrained.step,
+            "settings": pretrained.settings.lasting(),
             "num_samples": self.design.num_samples,
             "target_length": LENGTH,
             "data": pretrained.stored.data,
-            "hardware": f"{hardware()}, {pretrained.precision}",
+            "precision": pretrained.precision,
         }
 
 
 def _run(values: cli.Values) -> None:
     design = Design.create(cli.take(values, Design))
-    print(json.dumps(Steering(values, design).results(), indent=1, ensure_ascii=False))
+    names, study = chosen_rows(design.rows, ARMS), Steering(values, design)
+    keep_row(Path(design.output), "pretrained", study.start())
+    for name in names:
+        row = study.scores(name, functools.partial(study.measure, name))
+        keep_row(Path(design.output), name, row)
 
 
 if __name__ == "__main__":

@@ -1,112 +1,128 @@
-"""Style transfer beside the paper's model, an ablation, controls and other systems' outputs.
+"""Style transfer beside the paper's models, ablations, controls and other systems' outputs.
 
-It prints one JSON object. Runs and scores are kept under --run_dir, and the same command resumes.
+Each row is written to --output as it finishes, and the same command resumes.
 Each folder <data_dir>/<dataset>/published/NAME with test.0.tsf and test.1.tsf adds a row.
 
-  python -m experiments.yelp --dataset=yelp --run_dir=runs/yelp
+  python -m experiments.yelp --dataset=yelp --run_dir=runs/yelp --rows=guider,copy
 """
 
 import functools
-import json
-import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from benchmarks.timing import Figures, command, hardware
+from benchmarks.results_file import Row, chosen_rows, keep_row
+from benchmarks.timing import in_own_process
 from experiments.study import Study
 from guider import api, cli
-from guider.data.tokenizers import Tokenizer
+from guider.jobs.style.rewriting import rewritten_words
 from guider.jobs.style.run import StoredStyleRun
-from guider.jobs.style.settings import StyleScoringSettings, StyleSettings
-from guider.runs.judge_settings import JudgeSettings
-from guider.runs.options import Options, option
+from guider.jobs.style.settings import KeepSettings, StyleScoringSettings, StyleSettings
+from guider.runs.judge_settings import FluencySettings, JudgeSettings
+from guider.runs.options import changed, option, path_option
+
+if TYPE_CHECKING:
+    from guider.jobs.style.trained import TrainedStyle
 
 PAPER_FLAGS = Path(__file__).parents[1] / "flags/paper/style.cfg"
 _APPENDED = {"negative": "awful", "positive": "great"}
-_EXAMPLES = 12
+_EXAMPLES = 50
 
 
-class Judging(Options):
-    judge_steps: int = option(
-        JudgeSettings.default("judge_steps"), "The most steps of each judge.", low=1
-    )
+# Each changes one thing about the default model. The guider's own part is what is left of its
+# gain when neither model has the label's shortcut.
+_CHANGES: dict[str, Row] = {
+    "guider": {},
+    "no_guider": {"model": "no_guider"},
+    "no_shortcut": {"label_shortcut": False},
+    "no_guider_no_shortcut": {"model": "no_guider", "label_shortcut": False},
+    "no_style_noise": {"style_noise": False},
+    "no_attention": {"attention": False},
+    "no_back_translation": {"back_translation": False},
+    **{model: {"model": model} for model in ("vae", "cross_align", "cvae")},
+}
+
+
+class Design(FluencySettings):
+    judge_steps: int = changed(JudgeSettings, "judge_steps", JudgeSettings.default("judge_steps"))
+    rows: str = option("", "Which to run; by default all.", per_call=True, kind="list")
+    output: str = path_option("results/yelp.json", "Its other rows are kept.", per_call=True)
+
+
+def _train(options: Row) -> Path:
+    return api.train(**StoredStyleRun.in_effect(options))
 
 
 class Comparison(Study):
-    def __init__(self, options: dict[str, Any], judging: dict[str, Any]) -> None:
+    def __init__(self, options: Row, design: Design) -> None:
         self.options, self.settings = options, StyleSettings.create(options)
-        super().__init__(self.settings.run_dir or "runs/yelp", self.settings.lasting() | judging)
-        self.judging: dict[str, Any] = judging | {"judge_dir": self.root / "judges"}
-        self.run = self._trained("guider", {})
-        self.sources = self.run.stored.sources("test")
+        super().__init__(
+            self.settings.run_dir or "runs/yelp", self.settings.lasting() | design.lasting()
+        )
+        self.judging: Row = design.lasting() | {"judge_dir": self.root / "judges"}
 
-    def _trained(self, name: str, changes: dict[str, Any]) -> Any:
-        options = StoredStyleRun.in_effect(changes | self.options | {"run_dir": self.root / name})
-        return api.load(api.train(**options), "style")
+    def _trained(self, name: str, changes: Row) -> Path:
+        return in_own_process(_train, changes | self.options | {"run_dir": self.root / name})
 
-    def model(self, name: str, changes: dict[str, Any], checkpoint: str) -> dict[str, Any]:
-        run = api.load(self._trained(name, changes).run_dir, "style", checkpoint=checkpoint)
-        every = slice(None, None, -(-len(self.sources.sentences) // _EXAMPLES))
-        sentences = self.sources.sentences[every]
-        pairs = zip(sentences, run.transferrer(sentences, self.sources.targets[every]), strict=True)
+    @functools.cached_property
+    def run(self) -> "TrainedStyle":
+        return api.load(self._trained("guider", {}), "style")
+
+    def model(self, name: str, changes: Row, checkpoint: str | None = None, **how: Any) -> Row:
+        run = api.load(self._trained(name, changes), "style", checkpoint=checkpoint)
+        sources, keeping = run.stored.sources("test"), KeepSettings(**how)
+        every = slice(None, None, -(-len(sources.sentences) // _EXAMPLES))
+        sentences = sources.sentences[every]
+        rewritings = run.transferrer.rewritings(sentences, sources.targets[every], keeping)
+        pairs = zip(sentences, map(rewritten_words, sentences, rewritings), strict=True)
         stages = run.stored.folder.read_progress().stages.values()
         return {
-            **run.evaluate(**self.judging),
-            "dev": run.evaluate(**self.judging, split="valid"),
+            **run.evaluate(**self.judging, **how),
+            "dev": run.evaluate(**self.judging, **how, split="valid"),
             "training_minutes": sum(stage.seconds for stage in stages) / 60,
             "examples": [list(map(" ".join, pair)) for pair in pairs],
+            "settings": run.settings.lasting(),
+            "precision": run.precision,
         }
 
     def control(self, appends: bool) -> dict[str, Any]:
         """The source itself, or with one word of the target's sentiment after it."""
-        words = [[_APPENDED[self.run.styles[label - 1]]] for label in self.sources.targets]
-        outputs = [s + w * appends for s, w in zip(self.sources.sentences, words, strict=True)]
+        sources = self.run.stored.sources("test")
+        words = [[_APPENDED[self.run.styles[label - 1]]] for label in sources.targets]
+        outputs = [s + w * appends for s, w in zip(sources.sentences, words, strict=True)]
         return self.run.judge(outputs, StyleScoringSettings.create(self.judging))
-
-    def timed(self, count: int) -> Figures:
-        """The whole command, on training sentences written as raw text."""
-        text, decode = self.run.stored.training_text().texts, self.run.stored.vocabulary.decode
-        lines = (Tokenizer().join(decode(text[row % len(text)].tolist())) for row in range(count))
-        with tempfile.TemporaryFile() as file:
-            file.write("\n".join(map(str.capitalize, lines)).encode())
-            file.seek(0)
-            flags = f"--run_dir={self.run.run_dir}", f"--to={self.run.styles[0]}"
-            # Not its peak memory, which a child inherits from this large process.
-            return {"seconds": command("guider.transfer", *flags, stdin=file)["seconds"]}
 
     def published(self, folder: Path) -> dict[str, Any]:
         files = ",".join(str(folder / f"test.{style}.tsf") for style in (0, 1))
-        return self.run.evaluate(**self.judging, samples=files)
+        return dict(self.run.evaluate(**self.judging, samples=files))
+
+    def rows(self) -> dict[str, Callable[[], Row]]:
+        paper: Row = {}
+        cli.run(paper.update, None, [StyleSettings], [f"--flagfile={PAPER_FLAGS}"])
+        row, data = functools.partial, Path(self.settings.data_dir, self.settings.data_name)
+        return {
+            **{name: row(self.model, name, changes) for name, changes in _CHANGES.items()},
+            "before_rl": row(self.model, "guider", {}, "pretrain"),
+            "own_edits": row(self.model, "guider", {}, keep_facts=False),
+            "paper_model": row(self.model, "paper_model", paper),
+            "paper_autoencoder": row(self.model, "paper_model", paper, "pretrain"),
+            "copy": row(self.control, False),
+            "append_word": row(self.control, True),
+            **{f.name: row(self.published, f) for f in sorted(data.glob("published/*/"))},
+        }
 
 
 def _run(values: cli.Values) -> None:
-    judging, paper = cli.take(values, Judging), dict[str, Any]()
-    cli.run(paper.update, None, [StyleSettings], [f"--flagfile={PAPER_FLAGS}"])
-    study = Comparison(values, judging)
-    rows = {
-        "guider": functools.partial(study.model, "guider", {}, "transfer"),
-        "before_rl": functools.partial(study.model, "guider", {}, "pretrain"),
-        "no_guider": functools.partial(
-            study.model, "no_guider", {"model": "no_guider"}, "transfer"
-        ),
-        "paper_model": functools.partial(study.model, "paper_model", paper, "pretrain"),
-        "copy": functools.partial(study.control, False),
-        "append_word": functools.partial(study.control, True),
-        "transfer_1": functools.partial(study.timed, 1),
-        "transfer_100000": functools.partial(study.timed, 100_000),
-    }
-    folders = sorted(Path(study.settings.data_dir, study.settings.data_name).glob("published/*/"))
-    results = {name: study.scores(name, measure) for name, measure in rows.items()} | {
-        "published": {
-            f.name: study.scores(f"published_{f.name}", functools.partial(study.published, f))
-            for f in folders
-        },
-        "settings": study.settings.lasting(),
-        "data": study.run.stored.data,
-        "hardware": f"{hardware()}, {study.run.precision}",
-    }
-    print(json.dumps(results, indent=1, ensure_ascii=False))
+    design = Design.create(cli.take(values, Design))
+    study = Comparison(values, design)
+    rows = study.rows()
+    for name in chosen_rows(design.rows, rows):
+        keep_row(Path(design.output), name, study.scores(name, rows[name]))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    cli.run(_run, __doc__, [StyleSettings, Design], arguments)
 
 
 if __name__ == "__main__":
-    cli.run(_run, __doc__, [StyleSettings, Judging])
+    main()

@@ -24,6 +24,7 @@ from .jobs.text.stages import DiscriminatorTraining as DiscriminatorTraining
 from .jobs.text.stages import PolicyTraining as PolicyTraining
 from .jobs.text.stages import Pretraining as Pretraining
 from .jobs.text.training import TextTraining as TextTraining
+from .judges.pretrained import text_classifier as text_classifier
 from .nn.custom import CustomDiscriminator as CustomDiscriminator
 from .nn.custom import CustomWriter as CustomWriter
 from .nn.decoding import decode as decode
