@@ -17,13 +17,13 @@ from guider.runs.settings import TrainingSettings
 from maskgan.run import load_corpus
 from maskgan.settings import MaskGanSettings
 from maskgan.training import MaskGanTraining
-from tests import toy
+from tests import tiny_gpt2, toy
 from tests.caption import toy as caption_toy
 from tests.jobs import METHODS
 from tests.maskgan import toy as maskgan_toy
 from tests.style import toy as style_toy
 
-NAMES = (*METHODS, "maskgan", "caption", "style")
+NAMES = (*METHODS, "maskgan", "caption", "style", "cvae", "cross_align", "pretrained")
 # An odd batch splits unevenly, and the norm is small enough for clipping to act.
 OPTIONS = {"batch_size": 15, "clip_norm": 0.01}
 
@@ -43,6 +43,11 @@ def training(name, cluster, sentences, reviews):
     if name == "style":
         own = {"samples_per_sentence": 3, "adversary_weight": 1.0}
         return style_toy.job(style_toy.write_files(folder), cluster, **OPTIONS, **own)
+    if name in ("cvae", "cross_align"):
+        return style_toy.job(style_toy.write_files(folder), cluster, **OPTIONS, model=name)
+    if name == "pretrained":
+        own = {"generator": tiny_gpt2.write(folder / "base"), "adapter_rank": 2}
+        return toy.text_job(sentences, cluster, **OPTIONS, **rounds, **own)
     options = StoredTextRun.in_effect(METHODS[name] | OPTIONS | rounds)
     job = toy.text_job(sentences, cluster, **options)
     if name != "gmgan":  # the earlier stages are another method's last

@@ -83,7 +83,7 @@ def on_one_device(toy_file, reviews_file):
 
 
 # Their steps are another's, or a test of their learning sees them compile.
-_COMPILED_ELSEWHERE = {"mle", "vae_g", "maligan", "style"}
+_COMPILED_ELSEWHERE = {"mle", "vae_g", "maligan", "style", "cvae", "cross_align"}
 
 
 @pytest.mark.parametrize(

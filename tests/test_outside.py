@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 import scipy.linalg
 
+from examples.sentiment import positive
 from guider import api
 from guider.errors import UserError
+from guider.jobs.style.settings import StyleScoringSettings
 from guider.jobs.text.outside import OutsideJudges
 from guider.metrics import distributions
 from guider.runs.judge_settings import OutsideSettings
 from tests import toy
+from tests.style import toy as style_toy
 
 SMALL = {
     "outside": True,
@@ -76,3 +79,29 @@ def test_files_and_runs_get_scores_beside_real_texts(captions, toy_run):
 def test_a_folder_that_holds_no_model_gets_one_line(tmp_path):
     with pytest.raises(UserError, match=r"Could not load --lm_judge=.*config\.json"):
         api.score(toy.SENTENCES[:50], toy.SENTENCES, outside=True, lm_judge=str(tmp_path))
+
+
+def test_the_example_reward_prefers_praise(data_dir):
+    praise, blame = positive(["A wonderful, moving film.", "Dull and far too long."])
+    assert praise > 0.9 > 0.1 > blame
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_transfers_are_judged_by_a_classifier_that_knows_their_styles(data_dir, tmp_path):
+    files = {"negative": tmp_path / "negative.txt", "positive": tmp_path / "positive.txt"}
+    for path, style in zip(files.values(), ("angry", "glad"), strict=True):
+        path.write_text("\n".join(style_toy.sentences(style)))
+    options = style_toy.TINY | {"style_files": files, "policy_steps": 0, "max_steps": 1}
+    run = api.load(api.train(**options, run_dir=tmp_path / "run"))
+    how = StyleScoringSettings(outside=True, lm_judge=SMALL["lm_judge"], judge_steps=1)
+    sources = run.stored.sources("test").sentences
+    opposites = {"awful": "great", "vile": "great", "great": "awful", "super": "awful"}
+    copied, swapped, reversed_ = (
+        run.judge([change(words) for words in sources], how)
+        for change in (list, lambda x: [opposites.get(w, w) for w in x], lambda x: x[::-1])
+    )
+    assert copied["outside_accuracy"] < 0.1 and copied["real_outside_accuracy"] > 0.9
+    assert swapped["outside_accuracy"] > 0.9
+    assert (
+        copied["pretrained_nll"] == copied["real_pretrained_nll"] < reversed_["pretrained_nll"] - 1
+    )

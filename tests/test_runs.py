@@ -141,3 +141,14 @@ def test_damaged_pickled_and_newer_runs_are_refused(toy_run, tmp_path):
 def test_a_misspelt_keyword_is_named():
     with pytest.raises(UserError, match="Did you mean max_steps"):
         api.train(max_step=3)
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_every_validations_weights_can_be_kept(toy_file, tmp_path):
+    options = toy.tiny(model="mle", train_file=toy_file, max_steps=4, validate_every=2)
+    api.train(**options, keep_validated=True, run_dir=tmp_path)
+    early, late = (api.load(tmp_path, checkpoint=f"pretrain_{step}") for step in (2, 4))
+    assert (early.stage, early.step, late.step) == ("pretrain", 2, 4)
+    assert early.score(toy.SENTENCES[:1]) != late.score(toy.SENTENCES[:1])
+    with pytest.raises(api.UserError, match="no checkpoint 'pretrain_3'"):
+        api.load(tmp_path, checkpoint="pretrain_3")

@@ -106,7 +106,7 @@ def noise_in(stderr):
 
 def text_job(train_file, cluster=None, **options):
     from guider.engine.cluster import Cluster
-    from guider.jobs.text.run import StoredTextRun, load_corpus
+    from guider.jobs.text.run import StoredTextRun, base_model, load_corpus
     from guider.jobs.text.training import TextTraining
     from guider.runs.plugins import take_plugins
 
@@ -114,7 +114,8 @@ def text_job(train_file, cluster=None, **options):
     kind = StoredTextRun.settings_type_for(options.get("model"), plugins)
     # Sizes of networks that the model lacks are left out; a mistyped option is not.
     settings = kind(**{k: v for k, v in options.items() if k in kind.names() or k not in TINY})
-    return TextTraining(settings, load_corpus(settings), cluster or Cluster(settings), plugins)
+    corpus = load_corpus(settings, base=base_model(settings, plugins))
+    return TextTraining(settings, corpus, cluster or Cluster(settings), plugins)
 
 
 def randomise(model, seed=0, scale=0.5):

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from scipy.stats import norm
 
+from guider import api
 from guider.data.vocabulary import PAD
 from guider.engine.step import Batch
 from guider.jobs.style.soft_stages import TRUSTED_LOSS
@@ -15,7 +16,7 @@ from tests import oracle
 from tests import toy as text_toy
 from tests.style import toy
 
-FAST = {"learning_rate": 0.02, "tuning_learning_rate": 0.005, "dropout": 0, "shuffle_distance": 0}
+FAST = {"learning_rate": 0.02, "dropout": 0, "shuffle_distance": 0}
 
 
 def drawn_batch(job):
@@ -93,17 +94,51 @@ def test_equation_13_shares_a_transfers_reward_out(style_files, standardise):
         assert not tf.reduce_any(found[~words] != 0)
 
 
-@pytest.mark.parametrize("model", ["cvae", "cross_align"])
-def test_the_last_stage_teaches_a_model_that_copies_to_transfer(style_files, model):
-    job = toy.job(style_files, model=model, attention=True, code_at_every_word=True, **FAST)
+def transfers_at_some_point(job, steps):
+    found = []
+    for step in range(steps):
+        job.stages[-1].step(step, 0.5)
+        found += [job.validate().metrics] if step % 20 == 19 else []
+    return any(row["accuracy"] > 0.6 and row["source_bleu"] > 25 for row in found)
+
+
+def test_the_soft_loss_teaches_a_model_that_copies_to_transfer(style_files):
+    job = toy.job(
+        style_files, model="cvae", classifier_weight=1, tuning_learning_rate=0.002, **FAST
+    )
     classifier, pretraining, last = job.stages
     text_toy.train(classifier, 200)
     text_toy.train(pretraining, 100)
     assert job.validate().metrics["accuracy"] < 0.1
-    found = []
-    for step in range(400):
-        last.step(step, 0.5)
-        found += [job.validate().metrics] if step % 20 == 19 else []
-    print([(round(row["accuracy"], 2), round(row["source_bleu"])) for row in found])
-    assert any(row["accuracy"] > 0.6 and row["source_bleu"] > 25 for row in found)
+    assert transfers_at_some_point(job, 240)
     assert text_toy.compiles_whole(last)
+
+
+@pytest.mark.parametrize("weight", [1, *text_toy.thorough([0])])
+def test_alignment_teaches_a_model_whose_code_holds_the_style_to_transfer(style_files, weight):
+    design = {"content_encoder": "cnn", "code_at_every_word": True, "latent_size": 16}
+    own = {"alignment_weight": weight, "discriminator_size": 32, "tuning_learning_rate": 0.005}
+    job = toy.job(style_files, model="cross_align", **design, **own, **FAST)
+    classifier, pretraining, last = job.stages
+    text_toy.train(classifier, 200)
+    starts = job.rewriter._starts
+    job.rewriter._starts = lambda content, labels: starts(content, tf.zeros_like(labels))
+    text_toy.train(pretraining, 400)  # with no label
+    job.rewriter._starts = starts
+    assert job.validate().metrics["accuracy"] < 0.1
+    assert transfers_at_some_point(job, 160) == bool(weight)
+    assert text_toy.compiles_whole(last)
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_a_baseline_has_its_own_flags_and_hands_its_model_on(style_files, tmp_path):
+    sizes = {"embedding_size": 4, "hidden_size": 4, "critic_size": 4, "max_steps": 1}
+    with pytest.raises(api.UserError, match="--free_nats would have no effect"):
+        api.train(**style_files, model="cross_align", free_nats=1, run_dir=tmp_path / "no")
+    first = api.train(**style_files, **sizes, model="cross_align", run_dir=tmp_path / "a")
+    child = api.train(
+        **style_files, max_steps=1, init_from=f"{first}:pretrain", run_dir=tmp_path / "b"
+    )
+    run = api.load(child, checkpoint="alignment")
+    assert (run.settings.model, run.settings.attention) == ("cross_align", False)
+    assert len(run.transfer(["the tea was fine ."], to="glad")) == 1
