@@ -25,7 +25,7 @@ MODELS = {
 
 
 def read_results() -> dict[str, Any]:
-    # Until the text tables have all their rows, the page shows those of release 0.1.0.
+    # Until the text and style tables have all their rows, the page shows those of release 0.1.0.
     paths = [*ROOT.glob("results/*.json"), *ROOT.glob("results/0.1.0/*.json")]
     return {path.stem: json.loads(path.read_bytes()) for path in paths}
 
