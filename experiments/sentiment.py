@@ -79,8 +79,8 @@ def _judged(texts: Sequence[str], data_dir: Path) -> Row:
     }
 
 
-def _train(options: Row) -> Path:
-    return api.train(**StoredTextRun.in_effect(options))
+def _train(data: Row, options: Row) -> Path:
+    return api.train(**data, **StoredTextRun.in_effect(options))
 
 
 def _measure(run_dir: Path, design: Design) -> Row:
@@ -114,15 +114,17 @@ class Sentiment(Study):
 
     def row(self, name: str) -> Row:
         (generator, hold, seed), design = ROWS[name], self.design
-        shared = self.data | GENERATORS[generator] | {"seed": seed}
+        shared = GENERATORS[generator] | {"seed": seed}
         model = "vae_g" if hold == "guider" else "mle"
         own = {"model": model, "run_dir": self.root / f"{generator}_{model}_{seed}"}
         own |= {"max_steps": design.tuning_steps} if generator == "gpt2" else {}
-        parent = in_own_process(_train, shared | own)
+        parent = in_own_process(_train, self.data, shared | own)
         lengths = dict.fromkeys(("policy_steps", "adversarial_steps"), design.policy_steps)
         own = {"model": "reinforce", "reward": positive, "init_from": parent, **lengths}
         own |= {"validate_every": design.policy_steps // _POINTS, "keep_validated": True}
-        steered = in_own_process(_train, shared | own | HOLDS[hold] | {"run_dir": self.root / name})
+        steered = in_own_process(
+            _train, self.data, shared | own | HOLDS[hold] | {"run_dir": self.root / name}
+        )
         real = self.scores(
             "real", lambda: in_own_process(_judged, self.data["test_file"], self.data_dir)
         )

@@ -85,4 +85,5 @@ JOBS = {
 METHODS = {name: {"model": name} for name in text_methods.METHODS}
 METHODS["reinforce"]["reward"] = toy.share_of_vowels
 METHODS["no_code"] = {"model": "gmgan", "latent_size": 0, "feature_span": 2, "joint_guider": True}
+METHODS["gated_logits"] = {"model": "gmgan", "gate": "logits"}
 METHODS["own"] = {"model": f"{toy.ROOT}/examples/unlikelihood.py:Unlikelihood"}

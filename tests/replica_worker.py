@@ -23,18 +23,28 @@ from tests.jobs import METHODS
 from tests.maskgan import toy as maskgan_toy
 from tests.style import toy as style_toy
 
-NAMES = (*METHODS, "maskgan", "caption", "style", "cvae", "cross_align", "pretrained")
+NAMES = (
+    *METHODS,
+    "maskgan",
+    "caption",
+    "style",
+    "cvae",
+    "cross_align",
+    "pretrained",
+    "teacher_reinforce",
+)
 # An odd batch splits unevenly, and the norm is small enough for clipping to act.
 OPTIONS = {"batch_size": 15, "clip_norm": 0.01}
 
 
-def cluster_of(strategy):
-    return Cluster(TrainingSettings(**OPTIONS, precision="float32", strategy=strategy))
+def cluster_of(strategy, precision="float32"):
+    return Cluster(TrainingSettings(**OPTIONS, precision=precision, strategy=strategy))
 
 
 def training(name, cluster, sentences, reviews):
     folder, rounds = Path(tempfile.mkdtemp(dir=Path(sentences).parent)), {"generator_steps": 1}
-    if name == "maskgan":
+    if name in ("maskgan", "teacher_reinforce"):
+        rounds |= {} if name == "maskgan" else {"objective": name, "stages": "adversarial"}
         settings = MaskGanSettings(**maskgan_toy.TINY | OPTIONS | rounds, train_file=reviews)
         return MaskGanTraining(settings, load_corpus(settings), cluster)
     if name == "caption":

@@ -15,7 +15,7 @@ from tests.jobs import METHODS
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 _ALWAYS = {"gmgan", "textgan"}  # whose losses need the whole batch in different ways
-_LIKE_OTHERS = {"mle", "vae", "vae_g", "no_code", "seqgan", "maligan", "gsgan"}
+_LIKE_OTHERS = {"mle", "vae", "vae_g", "no_code", "seqgan", "maligan", "gsgan", "gated_logits"}
 
 
 @pytest.fixture(scope="module", params=toy.thorough(METHODS, but=METHODS.keys() - _LIKE_OTHERS))
@@ -83,7 +83,17 @@ def on_one_device(toy_file, reviews_file):
 
 
 # Their steps are another's, or a test of their learning sees them compile.
-_COMPILED_ELSEWHERE = {"mle", "vae_g", "maligan", "style", "cvae", "cross_align"}
+_COMPILED_ELSEWHERE = {
+    "mle",
+    "vae_g",
+    "maligan",
+    "style",
+    "cvae",
+    "cross_align",
+    "gated_logits",
+    "teacher_reinforce",
+    "pretrained",
+}
 
 
 @pytest.mark.parametrize(
@@ -91,6 +101,18 @@ _COMPILED_ELSEWHERE = {"mle", "vae_g", "maligan", "style", "cvae", "cross_align"
 )
 def test_it_compiles_whole(name, on_one_device):
     assert all(on_one_device(name)[0])
+
+
+@pytest.mark.parametrize(
+    "name", toy.thorough(replica_worker.NAMES, but=["teacher_reinforce", "pretrained"])
+)
+def test_it_runs_in_bfloat16(name, toy_file, reviews_file):
+    """XLA may rearrange a product into a form that a processor has no kernel for."""
+    with compiling.steps(compiled=True):
+        cluster = replica_worker.cluster_of("one_device", "bfloat16")
+        job = replica_worker.training(name, cluster, toy_file, reviews_file)
+        assert all(np.isfinite(x).all() for x in replica_worker.first_steps(job).values())
+    assert all(map(toy.compiles_whole, job.stages))
 
 
 @pytest.mark.parametrize(

@@ -66,16 +66,18 @@ def summed_rows(x: tf.Tensor) -> tf.Tensor:
     return raw_product(tf.ones([2, tf.shape(x)[0]]), x)[0]
 
 
-def product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """[..., m] times [m, n]."""
+def product(x: tf.Tensor, kernel: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+    """[..., m] times [m, n], or [n, m] to be transposed. Never transpose a kernel beforehand: XLA
+    would fold that into the product for its gradient, which bfloat16 then cannot run."""
 
     @own_gradient
     def multiply(rows: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             upstream = operand(tf.convert_to_tensor(upstream))
-            return raw_product(upstream, kernel, True), summed_outer_products(rows, upstream)
+            sides = (upstream, rows) if transpose_b else (rows, upstream)
+            return raw_product(upstream, kernel, not transpose_b), summed_outer_products(*sides)
 
-        return raw_product(rows, kernel), gradient
+        return raw_product(rows, kernel, transpose_b), gradient
 
     return by_rows(lambda rows: multiply(rows, kernel), x)
 

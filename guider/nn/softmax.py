@@ -38,7 +38,7 @@ class Logits(NamedTuple):
         """[B, T, V]."""
         if self.kernel is None:
             return self.vectors
-        scores = product(self.vectors, tf.transpose(self.kernel)) + self.bias
+        scores = product(self.vectors, self.kernel, transpose_b=True) + self.bias
         return scores if self.gate is None else scores * self.gate
 
 
