@@ -43,7 +43,8 @@ def _curve(run: "TrainedCaptioner") -> list[dict[str, float]]:
     judge = language_judge(FluencySettings().lm_judge)
     for row in folder.read_progress().stages[run.stage].validation[::2]:
         restore(
-            run.model.named_weights(), folder.read_checkpoint(f"{run.stage}_{row['step']}").arrays
+            run.model.named_weights(),
+            folder.read_checkpoint(f"{run.stage}_{row['step']:.0f}").arrays,
         )
         nll = judge.nll(list(map(run.stored.tokenizer.join, run.captioner(features))))
         points.append({"step": row["step"], "cider": row["cider"], "pretrained_nll": nll})

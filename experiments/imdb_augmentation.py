@@ -47,7 +47,7 @@ def tfidf_accuracy(real: Documents, test: Windows, added: Windows | None = None)
         texts, labels = [*texts, *added.ids], np.append(labels, added.labels)
         weights = np.append(weights, np.full(len(added.ids), len(real) / len(added.ids))) / 2
     features = TfidfVectorizer(analyzer=_words_and_pairs, sublinear_tf=True)
-    model = LogisticRegression(C=10, max_iter=1000)
+    model = LogisticRegression(alpha=0.1, max_iter=1000)
     model.fit(features.fit_transform(texts), labels, weights)
     return float(model.score(features.transform(test.ids), test.labels))
 

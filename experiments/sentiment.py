@@ -62,7 +62,9 @@ def second_classifier(data_dir: Path) -> Pipeline:
     """Of words and pairs, from IMDB's test reviews. It shares nothing with the reward."""
     reviews, labels = zip(*read_imdb(data_dir / "imdb")["test"][1], strict=True)
     features = TfidfVectorizer(ngram_range=(1, 2), min_df=3, sublinear_tf=True)
-    return make_pipeline(features, LogisticRegression(C=10, max_iter=1000)).fit(reviews, labels)
+    return make_pipeline(features, LogisticRegression(alpha=0.1, max_iter=1000)).fit(
+        reviews, labels
+    )
 
 
 def _judged(texts: Sequence[str], data_dir: Path) -> Row:
@@ -89,7 +91,7 @@ def _measure(run_dir: Path, design: Design) -> Row:
     start, run = (api.load(run_dir, "text", checkpoint="start") for _ in range(2))
     folder, stage = run.stored.folder, str(run.settings.policy_stage)
     record, points = folder.read_progress().stages[stage], {}
-    for step in (row["step"] for row in record.validation):
+    for step in (int(row["step"]) for row in record.validation):
         restore(run.model.named_weights(), folder.read_checkpoint(f"{stage}_{step}").arrays)
         texts, log_ratios = fresh_samples(run, start, design.num_samples)
         points[step] = {"step": step, "kl": log_ratios.mean(), "examples": texts[:_EXAMPLES]}
