@@ -206,7 +206,7 @@ class Peeking(Recurrent):
         ({"model": "mle", "generator": Peeking}, "Peeking reads later words"),
         ({"model": "mle", "generator": BagOfWords}, "BagOfWords must return logits"),
         ({"model": "seqgan", "discriminator": Recurrent}, "Recurrent must return one logit"),
-        ({"model": "gmgan", "generator": GENERATOR}, "--generator would have no effect"),
+        ({"model": "vae", "generator": GENERATOR}, "--generator would have no effect"),
         ({"model": "mle", "generator": GENERATOR, "hidden_size": 8}, "--hidden_size would have"),
         ({"model": "mle", "generator": "absent.py:Net"}, "Cannot load --generator=absent.py:Net"),
         ({"model": GENERATOR}, "must be a subclass of guider.kit.Method"),

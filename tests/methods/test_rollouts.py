@@ -32,7 +32,7 @@ def test_rollouts_from_a_prefixs_state_are_those_from_reading_it_anew(
     ids = np.int32([[7, 9, 8, 20, END, PAD, PAD], [12, END, *[PAD] * 5], [5, 6, 7, 8, 9, 10, 11]])
     noise, count, slow = Noise.whole(0, 0, 3), 4, oracle.Oracle(model)
     slow.barred = (policy := TextPolicy(model, 6)).bars.ids
-    monkeypatch.setattr(rollouts, "_ROWS_AT_ONCE", positions * 3 * count)
+    monkeypatch.setattr(model, "sentences_at_once", positions * 3 * count // 2)
     found = rollouts.rollout_values(policy, tf.constant(ids), model.realness, count, noise, every)
     expected = np.zeros(ids.shape)
     for row, time in zip(*np.nonzero(ids), strict=True):

@@ -121,10 +121,10 @@ def test_alignment_teaches_a_model_whose_code_holds_the_style_to_transfer(style_
     job = toy.job(style_files, model="cross_align", **design, **own, **FAST)
     classifier, pretraining, last = job.stages
     text_toy.train(classifier, 200)
-    starts = job.rewriter._starts
-    job.rewriter._starts = lambda content, labels: starts(content, tf.zeros_like(labels))
+    label = job.rewriter._label
+    job.rewriter._label = lambda labels: label(tf.zeros_like(labels))
     text_toy.train(pretraining, 400)  # with no label
-    job.rewriter._starts = starts
+    job.rewriter._label = label
     assert job.validate().metrics["accuracy"] < 0.1
     assert transfers_at_some_point(job, 160) == bool(weight)
     assert text_toy.compiles_whole(last)

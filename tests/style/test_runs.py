@@ -180,7 +180,7 @@ def test_the_papers_model_trains_on_yelps_layout(dataset, tmp_path):
             shutil.copy(folder / f"sentiment.test.{number}", folder / f"reference{writer}.{number}")
     small = toy.TINY | {"max_steps": 2, "data_dir": tmp_path, "run_dir": tmp_path / "run"}
     train.main(text_toy.flags_in("paper/style") + text_toy.as_flags(small | {"dataset": dataset}))
-    run = api.load(tmp_path / "run")
-    assert (run.stage, run.styles) == ("pretrain", ["negative", "positive"])
+    run = api.load(tmp_path / "run", checkpoint="latest")
+    assert (run.stage, run.styles) == ("transfer", ["negative", "positive"])
     expected = [[words] * 4 for words in run.stored.sources("test").sentences]
     assert run.stored.references("test") == (expected if dataset == "yelp" else [])

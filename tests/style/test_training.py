@@ -172,8 +172,8 @@ def test_the_adversary_strips_the_style_from_the_latent_code(style_files):
             adversary_weight=weight, order_weight=0, latent_size=16, learning_rate=0.01,
         )  # fmt: skip
         # With the label hidden, only the code can tell the generator the style.
-        starts = job.rewriter._starts
-        job.rewriter._starts = lambda content, labels: starts(content, tf.ones_like(labels))
+        label = job.rewriter._label
+        job.rewriter._label = lambda labels: label(tf.ones_like(labels))
         logs = text_toy.train(job.stages[-1], 400)
         return np.mean([row["adversary_accuracy"] for row in logs[-50:]])
 

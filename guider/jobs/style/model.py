@@ -100,10 +100,12 @@ class Rewriter(Network):
         backwards = mirrored(self.generator.embedding(source), lengths_of(source))
         return self.reader(backwards, source != PAD)[1][0]
 
-    def _starts(self, content: Content, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The codes that start the generator and the guider."""
-        label = CODE_LENGTH * tf.one_hot(labels - 1, self.styles)
-        return content.code if self.guided else tf.concat([content.code, label], 1), label
+    def _label(self, labels: tf.Tensor) -> tf.Tensor:
+        return CODE_LENGTH * tf.one_hot(labels - 1, self.styles)
+
+    def _code(self, content: Content, labels: tf.Tensor) -> tf.Tensor:
+        """What starts the generator."""
+        return content.code if self.guided else tf.concat([content.code, self._label(labels)], 1)
 
     def _read_out(self, states: tf.Tensor, prediction: Tensors, content: Content) -> Logits:
         """From states [B, T, H], and a prediction [B, T or 1, F] if there is a gate."""
@@ -117,12 +119,11 @@ class Rewriter(Network):
         self, ids: tf.Tensor, content: Content, labels: tf.Tensor, dropout: Dropout = NO_DROPOUT
     ) -> tf.Tensor:
         """The generator's [B, T, H], before each word."""
-        return self.generator.states(ids, self._starts(content, labels)[0], dropout)
+        return self.generator.states(ids, self._code(content, labels), dropout)
 
     def plan(self, ids: tf.Tensor, labels: tf.Tensor, encoding: Encoding | None = None) -> Plan:
         assert self.predictor
-        label = CODE_LENGTH * tf.one_hot(labels - 1, self.styles)
-        return self.predictor(encoding or self.predictor.encoder(ids), label)
+        return self.predictor(encoding or self.predictor.encoder(ids), self._label(labels))
 
     def _fixed_prediction(self, label: tf.Tensor) -> Tensors:
         return (self.label_gate(label)[:, None],) if self.label_gate else ()
@@ -137,12 +138,12 @@ class Rewriter(Network):
     ) -> Outputs:
         """Teacher forcing. The generator's loss trains the guider too: it alone has the label."""
         plan = self.plan(ids, labels, encoding) if self.guided else None
-        fixed = self._fixed_prediction(self._starts(content, labels)[1])
+        fixed = self._fixed_prediction(self._label(labels))
         states = self.states(ids, content, labels, dropout)
         return Outputs(self._read_out(states, (plan.prediction,) if plan else fixed, content), plan)
 
     def decoder(self, content: Content, labels: tf.Tensor) -> Decoder:
-        (code, label), generator = self._starts(content, labels), self.generator
+        code, label, generator = self._code(content, labels), self._label(labels), self.generator
         advance, predict = generator.lstm.stepper(), None
         guider_state = self._fixed_prediction(label)
         if self.guided and self.predictor:
