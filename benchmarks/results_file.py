@@ -16,11 +16,11 @@ def read_rows(path: Path) -> dict[str, Row]:
     return json.loads(path.read_bytes())["rows"] if path.exists() else {}
 
 
-def chosen_rows(names: str, known: Collection[str]) -> list[str]:
+def chosen_rows(names: str | None, known: Collection[str]) -> list[str]:
     """Those that a --rows flag names, or all."""
     chosen = names.split(",") if names else list(known)
-    if unknown := set(chosen) - set(known):
-        raise UserError(f"Unknown row {unknown.pop()!r}. Choose from: {', '.join(known)}.")
+    if unknown := [name for name in chosen if name not in known]:
+        raise UserError(f"Unknown row {unknown[0]!r}. Choose from: {', '.join(known)}.")
     return chosen
 
 

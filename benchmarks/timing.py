@@ -29,7 +29,9 @@ TEXT_SIZES: dict[str, Any] = {
 
 class DataOption(Options):
     data_dir: str = path_option(
-        os.environ.get("GUIDER_DATA_DIR", "data"), "Where the data sets are (GUIDER_DATA_DIR)."
+        os.environ.get("GUIDER_DATA_DIR", "data"),
+        "Where the data sets are (GUIDER_DATA_DIR).",
+        per_call=True,
     )
 
 

@@ -1,7 +1,7 @@
 """Fills under pretrained judges. They read windows whose words are all in the vocabulary."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,9 +59,10 @@ def scores(study: MaskGanStudy, names: Sequence[str], cooled: float) -> dict[str
         how = UNGUIDED.replace(temperature=temperature)
         return judges().scores(_texts(study, study.load(name).scorer.fill(sources, mask, how)))
 
-    rows = {name: functools.partial(judged, name) for name in names} | {
+    rows: dict[str, Callable[[], Row]] = {
+        **{name: functools.partial(judged, name) for name in names},
         "cooled": functools.partial(judged, "conditional", cooled),
-        "real": functools.partial(lambda: judges().real_text(count)),
+        "real": lambda: judges().real_text(count),
         "typed_gaps": functools.partial(typed_gaps, study),
     }
     return {name: study.scores(f"outside_{name}", measure) for name, measure in rows.items()}

@@ -59,9 +59,7 @@ def _score(run_dir: Path, tests: Sequence[str]) -> Row:
 
 class Comparison(Study):
     def __init__(self, design: Design) -> None:
-        super().__init__(
-            design.run_dir, {k: v for k, v in design.lasting().items() if k != "data_dir"}
-        )
+        super().__init__(design.run_dir, design.lasting())
         self.design = design
 
     def row(self, corpus: str) -> Row:

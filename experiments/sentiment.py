@@ -106,9 +106,7 @@ def _measure(run_dir: Path, design: Design) -> Row:
 
 class Sentiment(Study):
     def __init__(self, design: Design) -> None:
-        super().__init__(
-            design.run_dir, {k: v for k, v in design.lasting().items() if k != "data_dir"}
-        )
+        super().__init__(design.run_dir, design.lasting())
         self.design, self.data_dir = design, Path(design.data_dir)
         self.data = small_corpora.sentences(
             "imdb_sentences", design.sentences, _TESTS, self.data_dir

@@ -13,7 +13,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.results_file import keep_row, read_rows
+from benchmarks.results_file import chosen_rows, keep_row, read_rows
 from benchmarks.timing import in_own_process
 from experiments.study import Study
 from experiments.text_design import Design
@@ -46,10 +46,7 @@ def _run(options: cli.Values) -> None:
     recipes = Recipes(root, options, design, _chosen_rates(design))
     scorer = Scorer(design, settings.dataset, root / "judges")
     table = TABLES[design.table](recipes, scorer, read_rows(output))
-    every = list(table.measures())
-    names = design.rows.split(",") if design.rows else every
-    if unknown := [name for name in names if name not in every]:
-        raise UserError(f"Unknown row {unknown[0]!r}. Choose from: {', '.join(every)}.")
+    names = chosen_rows(design.rows, table.measures())
     if design.table != "rates":
         scorer.check()
     lasting = {name: value for name, value in options.items() if name != "data_dir"}

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from guider.nn.layers import Embedding, Linear, Network
 from guider.nn.noise import NO_DROPOUT, Dropout
+from guider.nn.precision import product
 from guider.nn.recurrent import LSTM
 from guider.nn.sequences import Tensors, previous_words
 from guider.nn.softmax import Logits
@@ -59,6 +60,11 @@ class Generator(Network):
         if self.code_map is None:
             return ()
         return tuple(tf.split(self.code_map(code), self._code_widths, 1))
+
+    def step_inputs(self, code: tf.Tensor) -> Tensors:
+        """`code_inputs` for a decoding loop, where the first joins `input_products`."""
+        added = self.code_inputs(code)
+        return (product(added[0], self.lstm.project.kernel), added[1]) if added else ()
 
     def input_products(self, words: tf.Tensor) -> tf.Tensor:
         return self.lstm.project(self.embedding(words))

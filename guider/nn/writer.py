@@ -14,7 +14,6 @@ from guider.nn.generator import Generator
 from guider.nn.guider import Guider
 from guider.nn.layers import Network
 from guider.nn.noise import NO_DROPOUT, Dropout
-from guider.nn.precision import product
 from guider.nn.sequences import Tensors, weights_of
 from guider.nn.softmax import Logits
 from guider.runs.writer_settings import GeneratorSettings, GuiderSettings
@@ -156,8 +155,7 @@ class Writer(Network):
         if self.predictor:
             predict, guider_state = self.predictor.stepper(code, tables.taps)
         phi = generator.phi and generator.phi.hoisted()
-        if added := generator.code_inputs(code):
-            added = product(added[0], generator.lstm.project.kernel), added[1]
+        added = generator.step_inputs(code)
 
         def step(words: tf.Tensor, state: State) -> tuple[tf.Tensor, tf.Tensor | None, State]:
             own, guider_state, added = state

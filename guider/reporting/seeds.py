@@ -17,7 +17,7 @@ _SCORING = (
 # These must agree only among the rows that have the scores which they affect.
 _JUDGING = (
     "importance_samples", "judge_steps", "judged_samples", "lm_judge", "embedding_judge",
-    "style_judge",     "reward_name",
+    "style_judge", "reward_name",
 )  # fmt: skip
 _UNTELLING = ("seed", "generator_sha256")
 _BY_TOKEN = ("nll", "perplexity")

@@ -15,7 +15,6 @@ from guider.nn.feature_matching import Plan
 from guider.nn.latent import Posterior
 from guider.nn.layers import Linear, Network
 from guider.nn.noise import NO_DROPOUT, Dropout, Noise
-from guider.nn.precision import product
 from guider.nn.recurrent import GRUStack
 from guider.nn.sequences import Tensors, delayed, lengths_of, mirrored, weights_of
 from guider.nn.softmax import Logits
@@ -148,8 +147,7 @@ class Rewriter(Network):
         guider_state = self._fixed_prediction(label)
         if self.guided and self.predictor:
             predict, guider_state = self.predictor.stepper(label)
-        if added := generator.code_inputs(code):
-            added = product(added[0], generator.lstm.project.kernel), added[1]
+        added = generator.step_inputs(code)
 
         def step(words: tf.Tensor, state: tuple) -> tuple:
             own, guider_state, content, added = state

@@ -21,9 +21,7 @@ _MOST_SAMPLED = 50_000
 class Corpus:
     tokenizer: Tokenizer
     vocabulary: Vocabulary
-    tokens: (
-        Vocabulary  # what the model's ids stand for: those words, or a pretrained model's tokens
-    )
+    tokens: Vocabulary  # what the model's ids stand for: those words, or a pretrained model's
     train: Sentences
     train_fingerprints: np.ndarray  # sorted, for spotting copied samples
     train_sample: list[list[str]]  # shuffled, for the judges
